@@ -1,0 +1,1 @@
+//! The `#[model]` attribute. Use it through the `ppl-kit` package.

@@ -1,0 +1,1 @@
+//! The home of ready-made model families, a module each. It holds none yet.
