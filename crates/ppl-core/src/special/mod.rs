@@ -1,0 +1,17 @@
+//! The special functions that `libm` lacks.
+//!
+//! Each is good to about twelve digits, far tails included, gives NaN outside its domain, and takes its
+//! limit at the ends of it.
+
+mod gamma;
+mod normal;
+
+pub use gamma::{log_beta, polygamma};
+pub use normal::{normal_log_cdf, normal_log_cdf_slope, normal_quantile, normal_quantile_from_log};
+
+const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_8;
+
+/// Coefficients run from the constant term upwards.
+fn polynomial(coefficients: &[f64], x: f64) -> f64 {
+    coefficients.iter().rev().fold(0.0, |sum, coefficient| sum * x + coefficient)
+}
