@@ -3,13 +3,17 @@
 mod array;
 mod data;
 mod error;
+mod macros;
 mod name;
 mod special;
 
 pub use array::{Array, Element, ElementType};
 pub use data::Data;
 pub use error::{Error, ErrorKind, Result};
+#[doc(hidden)]
+pub use macros::capture as __capture;
 pub use name::Name;
+pub use ppl_macros::model;
 
 /// Shared with the other `ppl` crates, which pin this version. Not part of the public API.
 #[doc(hidden)]
