@@ -1,0 +1,64 @@
+//! Quantiles and highest-density intervals of sorted draws.
+
+use ppl_core::{Error, ErrorKind, Result};
+
+/// A draw, with its position before sorting.
+#[derive(Clone, Copy)]
+pub(super) struct Ranked {
+    pub value: f64,
+    pub position: usize,
+}
+
+pub(crate) fn check_mass(mass: f64) -> Result<()> {
+    if mass > 0.0 && mass < 1.0 {
+        return Ok(());
+    }
+    let message = format!("an interval's mass must lie strictly between 0 and 1, such as 0.89, not {mass}");
+    Err(Error::new(ErrorKind::InvalidArgument, message))
+}
+
+/// Interpolates linearly between draws: type 7 of Hyndman and Fan.
+pub(super) fn quantile(sorted: &[Ranked], probability: f64) -> f64 {
+    let place = probability * (sorted.len() - 1) as f64;
+    let (low, high) = (sorted[place.floor() as usize].value, sorted[place.ceil() as usize].value);
+    if low == high { low } else { low * (1.0 - place.fract()) + high * place.fract() }
+}
+
+/// The smallest draw whose cumulative weight reaches `probability`. The weights sum to 1.
+pub(super) fn weighted_quantile(sorted: &[Ranked], weights: &[f64], probability: f64) -> f64 {
+    let mut cumulative = 0.0;
+    let reached = sorted.iter().find(|draw| {
+        cumulative += weights[draw.position];
+        cumulative >= probability
+    });
+    reached.unwrap_or(&sorted[sorted.len() - 1]).value
+}
+
+/// The narrowest interval between draws that holds more than `mass` of them.
+pub(super) fn hdi(sorted: &[Ranked], mass: f64) -> (f64, f64) {
+    let span = (mass * sorted.len() as f64) as usize;
+    narrowest(sorted, (span..sorted.len()).enumerate())
+}
+
+/// The narrowest interval between draws that holds more than `mass` of the weights, which sum to 1.
+pub(super) fn weighted_hdi(sorted: &[Ranked], weights: &[f64], mass: f64) -> (f64, f64) {
+    let (mut end, mut held) = (0, 0.0);
+    let windows = (0..sorted.len()).map_while(|start| {
+        while held <= mass || end <= start {
+            held += weights[sorted.get(end)?.position];
+            end += 1;
+        }
+        held -= weights[sorted[start].position];
+        Some((start, end - 1))
+    });
+    narrowest(sorted, windows)
+}
+
+/// The first of the narrowest windows, or the whole range if rounding has left none.
+fn narrowest(sorted: &[Ranked], windows: impl Iterator<Item = (usize, usize)>) -> (f64, f64) {
+    let width = |&(low, high): &(f64, f64)| if low == high { 0.0 } else { high - low };
+    windows
+        .map(|(first, last)| (sorted[first].value, sorted[last].value))
+        .min_by(|a, b| width(a).total_cmp(&width(b)))
+        .unwrap_or((sorted[0].value, sorted[sorted.len() - 1].value))
+}

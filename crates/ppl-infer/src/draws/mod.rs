@@ -1,0 +1,222 @@
+//! The result of every inference and prediction method.
+
+mod catalog;
+mod chain;
+mod foreign;
+mod layout;
+mod site;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use ppl_core::{Error, ErrorKind, Name, Result};
+
+use self::catalog::Catalog;
+pub(crate) use self::catalog::Column;
+pub(crate) use self::chain::ChainDraws;
+pub(crate) use self::layout::{Layout, Role, Slot};
+pub use self::site::SiteDraws;
+use crate::diagnostics::{self, Dependence, Series};
+use crate::transition::Transition;
+
+/// How a set of draws came about.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Origin {
+    /// One lower-case word, such as `nuts`.
+    pub method: &'static str,
+    pub seed: Option<u64>,
+    /// Whether the draws are independent, and not a Markov chain.
+    pub independent: bool,
+    pub interrupted: bool,
+}
+
+struct Store {
+    chains: Vec<ChainDraws>,
+    /// The position of each chain's first draw among all draws.
+    chain_starts: Vec<usize>,
+    /// Built on first use, so that sampling does not pay for it.
+    catalog: OnceLock<Catalog>,
+}
+
+/// Draws of a model's sites, as every inference and prediction method returns them.
+///
+/// Chains may differ in length, a site may be absent from some draws or change its shape, and the draws may
+/// carry weights. Clones share the numbers.
+///
+/// ```
+/// # use ppl_core::Array;
+/// # use ppl_infer::Draws;
+/// // Two chains of three draws.
+/// let tau = Array::new([2, 3], vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?;
+/// let fit = Draws::from_arrays([("tau", tau)])?;
+/// assert_eq!((fit.n_chains(), fit.len()), (2, 6));
+/// assert_eq!(fit.site("tau")?.mean()[0], 3.5);
+/// println!("{}", fit.summary());
+/// # Ok::<(), ppl_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Draws {
+    store: Arc<Store>,
+    log_weights: Option<Arc<[f64]>>,
+    origin: Origin,
+}
+
+impl Draws {
+    pub(crate) fn new(chains: Vec<ChainDraws>, origin: Origin) -> Self {
+        let mut total = 0;
+        let starts = chains.iter().map(|chain| {
+            debug_assert!(chain.transitions.is_empty() || chain.transitions.len() == chain.len());
+            total += chain.len();
+            total - chain.len()
+        });
+        let store = Store { chain_starts: starts.collect(), chains, catalog: OnceLock::new() };
+        Self { store: Arc::new(store), log_weights: None, origin }
+    }
+
+    /// The same draws with one unnormalised log weight each, in the order of the chains.
+    ///
+    /// Every statistic is then weighted, and the draws count as independent. A log weight of minus infinity
+    /// leaves its draw out. It is an error if one is NaN or plus infinity, or if all draws are left out.
+    pub fn with_log_weights(&self, log_weights: &[f64]) -> Result<Self> {
+        let refuse = |message: String| Err(Error::new(ErrorKind::InvalidArgument, message));
+        if log_weights.len() != self.len() {
+            let (weights, draws) = (log_weights.len(), self.len());
+            return refuse(format!("there are {weights} log weights for {draws} draws; give one for each"));
+        }
+        if let Some(draw) = log_weights.iter().position(|&weight| weight.is_nan() || weight == f64::INFINITY)
+        {
+            let weight = log_weights[draw];
+            return refuse(format!("the log weight of draw {draw} is {weight}; it must be finite or -inf"));
+        }
+        if !self.is_empty() && !log_weights.iter().any(|weight| weight.is_finite()) {
+            return refuse("every log weight is -inf; at least one draw needs a positive weight".to_owned());
+        }
+        Ok(Self { log_weights: Some(log_weights.into()), ..self.clone() })
+    }
+
+    /// The names of all sites, each member of a family on its own, in order of first appearance.
+    pub fn site_names(&self) -> impl ExactSizeIterator<Item = &Name> {
+        self.catalog().names()
+    }
+
+    /// The number of chains, empty ones included.
+    pub fn n_chains(&self) -> usize {
+        self.chains().len()
+    }
+
+    /// The number of draws in each chain.
+    pub fn chain_lengths(&self) -> Vec<usize> {
+        self.chains().iter().map(ChainDraws::len).collect()
+    }
+
+    /// The number of draws in all chains together, without warm-up.
+    pub fn len(&self) -> usize {
+        self.chains().iter().map(ChainDraws::len).sum()
+    }
+
+    /// Whether there are no draws, as after a run that was stopped during warm-up.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The unnormalised log weight of each draw, in the order of the chains, if the draws are weighted.
+    pub fn log_weights(&self) -> Option<&[f64]> {
+        self.log_weights.as_deref()
+    }
+
+    /// For each chain, the sampler's report on each draw. They are empty unless NUTS or HMC made the draws.
+    pub fn transitions(&self) -> Vec<&[Transition]> {
+        self.chains().iter().map(|chain| &chain.transitions[..]).collect()
+    }
+
+    /// The number of draws, warm-up aside, whose trajectory diverged.
+    pub fn divergences(&self) -> usize {
+        self.transitions().into_iter().flatten().filter(|transition| transition.diverging).count()
+    }
+
+    /// The energy Bayesian fraction of missing information of each chain. Under 0.3 is a bad sign.
+    ///
+    /// It is `None` for a chain whose energies are missing, constant or not finite.
+    pub fn bfmi(&self) -> Vec<Option<f64>> {
+        let energies = |chain: &[Transition]| chain.iter().map(|draw| draw.energy).collect::<Vec<_>>();
+        self.transitions().into_iter().map(|chain| diagnostics::bfmi(&energies(chain))).collect()
+    }
+
+    /// The number of gradients that all chains evaluated, warm-up included.
+    pub fn gradients(&self) -> u64 {
+        self.chains().iter().map(|chain| chain.gradients).sum()
+    }
+
+    /// Whether the run was stopped before it had made all the draws asked for.
+    pub fn interrupted(&self) -> bool {
+        self.origin.interrupted
+    }
+
+    /// The seed that reproduces the draws; `None` for draws made elsewhere.
+    pub fn seed(&self) -> Option<u64> {
+        self.origin.seed
+    }
+
+    /// The method that made the draws, such as `"nuts"`.
+    pub fn method(&self) -> &str {
+        self.origin.method
+    }
+
+    pub(crate) fn origin(&self) -> Origin {
+        self.origin
+    }
+
+    pub(crate) fn chains(&self) -> &[ChainDraws] {
+        &self.store.chains
+    }
+
+    pub(crate) fn dependence(&self) -> Dependence {
+        match (&self.log_weights, self.origin.independent) {
+            (Some(_), _) => Dependence::Weighted,
+            (None, true) => Dependence::Independent,
+            (None, false) => Dependence::Markov,
+        }
+    }
+
+    /// The log weights of one chain's draws.
+    pub(crate) fn chain_log_weights(&self, chain: usize) -> Option<&[f64]> {
+        Some(&self.log_weights()?[self.store.chain_starts[chain]..][..self.chains()[chain].len()])
+    }
+
+    /// Every element of every site, with the members of each family together.
+    pub(crate) fn columns(&self) -> Vec<Column> {
+        self.catalog().grouped().flat_map(|entry| entry.columns(self.chains())).collect()
+    }
+
+    /// Refills `series` with the draws of one element.
+    pub(crate) fn load(&self, column: &Column, series: &mut Series) {
+        series.reset(self.dependence());
+        for source in column.sources() {
+            let chain = &self.chains()[source.chain];
+            let stretch = &chain.stretches()[source.stretch];
+            let values = chain.rows_of(stretch).map(|row| row[source.position]);
+            match self.chain_log_weights(source.chain) {
+                Some(log_weights) => series.extend_weighted(values, &log_weights[stretch.draws.clone()]),
+                None => series.extend(source.chain, values),
+            }
+        }
+    }
+
+    fn catalog(&self) -> &Catalog {
+        self.store.catalog.get_or_init(|| Catalog::new(self.chains()))
+    }
+}
+
+impl fmt::Debug for Draws {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Draws")
+            .field("method", &self.method())
+            .field("chain_lengths", &self.chain_lengths())
+            .field("sites", &self.site_names().len())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,218 @@
+//! The reasons to distrust a run, and what to try for each.
+
+use std::fmt;
+
+use ppl_core::Name;
+
+use super::table::printable;
+use super::{SummaryRow, numbers};
+use crate::diagnostics::{Dependence, Undefined};
+use crate::draws::{Column, Draws, Role};
+
+const MAX_R_HAT: f64 = 1.01;
+const MIN_ESS: f64 = 400.0;
+const MIN_BFMI: f64 = 0.3;
+
+/// A reason to distrust a run. Its printed form says what to try.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Warning {
+    /// There are no draws.
+    NoDraws,
+    /// The run was stopped early.
+    #[non_exhaustive]
+    Interrupted {
+        /// The draws that were finished.
+        draws: usize,
+    },
+    /// Some draws are NaN or infinite.
+    #[non_exhaustive]
+    NotFinite {
+        /// The elements affected.
+        names: Vec<Name>,
+    },
+    /// Latent sites have the same value in every draw of every Markov chain.
+    #[non_exhaustive]
+    NeverMoved {
+        /// The sites affected.
+        names: Vec<Name>,
+    },
+    /// Trajectories diverged, so the sampler may have missed part of the posterior.
+    #[non_exhaustive]
+    Divergences {
+        /// The draws whose trajectory diverged.
+        count: usize,
+        /// All draws.
+        draws: usize,
+    },
+    /// R-hat is over 1.01: the chains disagree.
+    #[non_exhaustive]
+    HighRHat {
+        /// The elements affected, worst first.
+        names: Vec<Name>,
+        /// The highest R-hat.
+        worst: f64,
+    },
+    /// A bulk or tail effective sample size is under 400.
+    #[non_exhaustive]
+    LowEss {
+        /// The elements affected, worst first.
+        names: Vec<Name>,
+        /// The lowest effective sample size.
+        worst: f64,
+        /// Whether the cause is the correlation of Markov chains, and not only the number of draws.
+        autocorrelated: bool,
+    },
+    /// There are too few draws to compute any diagnostic.
+    #[non_exhaustive]
+    TooFewDraws {
+        /// The elements affected.
+        names: Vec<Name>,
+    },
+    /// BFMI is under 0.3: the sampler moves slowly between levels of energy.
+    #[non_exhaustive]
+    LowBfmi {
+        /// The chains affected, counted from 0.
+        chains: Vec<usize>,
+        /// The lowest BFMI.
+        worst: f64,
+    },
+    /// The limit on tree depth cut trajectories short.
+    #[non_exhaustive]
+    SaturatedDepth {
+        /// The draws whose trajectory reached the limit.
+        count: usize,
+        /// All draws.
+        draws: usize,
+    },
+}
+
+/// Every warning that applies, causes before symptoms. `rows` summarise `columns`.
+pub(super) fn find_all(draws: &Draws, columns: &[Column], rows: &[SummaryRow]) -> Vec<Warning> {
+    let total = draws.len();
+    let markov = draws.dependence() == Dependence::Markov;
+    let undefined = |reason| {
+        let affected = rows.iter().filter(|row| row.undefined == Some(reason));
+        unless_empty(affected.map(|row| row.name.clone()).collect())
+    };
+    let divergences = draws.divergences();
+    let saturated =
+        draws.transitions().into_iter().flatten().filter(|draw| draw.reached_max_treedepth).count();
+    let high_r_hat = worst_first(rows, |row| row.r_hat.filter(|&r_hat| r_hat > MAX_R_HAT), |r_hat| -r_hat);
+    let low_ess = |row: &SummaryRow| Some(row.ess_bulk?.min(row.ess_tail?)).filter(|&ess| ess < MIN_ESS);
+    let low_ess = worst_first(rows, low_ess, |ess| ess);
+    let found = [
+        (total == 0).then_some(Warning::NoDraws),
+        draws.interrupted().then_some(Warning::Interrupted { draws: total }),
+        undefined(Undefined::NotFinite).map(|names| Warning::NotFinite { names }),
+        constant_latents(columns, rows).filter(|_| markov).map(|names| Warning::NeverMoved { names }),
+        (divergences > 0).then_some(Warning::Divergences { count: divergences, draws: total }),
+        high_r_hat.map(|(names, worst)| Warning::HighRHat { names, worst }),
+        low_ess.map(|(names, worst)| Warning::LowEss { names, worst, autocorrelated: markov }),
+        undefined(Undefined::TooFewDraws).map(|names| Warning::TooFewDraws { names }),
+        low_bfmi(draws),
+        (saturated > 0).then_some(Warning::SaturatedDepth { count: saturated, draws: total }),
+    ];
+    found.into_iter().flatten().collect()
+}
+
+fn unless_empty(names: Vec<Name>) -> Option<Vec<Name>> {
+    (!names.is_empty()).then_some(names)
+}
+
+/// The rows for which `failure` gives a figure, in ascending order of its `merit`, and the worst figure.
+fn worst_first(
+    rows: &[SummaryRow],
+    failure: impl Fn(&SummaryRow) -> Option<f64>,
+    merit: impl Fn(f64) -> f64,
+) -> Option<(Vec<Name>, f64)> {
+    let mut failed: Vec<(f64, &Name)> =
+        rows.iter().filter_map(|row| Some((failure(row)?, &row.name))).collect();
+    failed.sort_by(|a, b| merit(a.0).total_cmp(&merit(b.0)));
+    let worst = failed.first()?.0;
+    Some((failed.into_iter().map(|(_, name)| name.clone()).collect(), worst))
+}
+
+/// Judges whole sites, because a support can fix some elements, such as the zeros of a Cholesky factor.
+fn constant_latents(columns: &[Column], mut rows: &[SummaryRow]) -> Option<Vec<Name>> {
+    let mut names = Vec::new();
+    for site in columns.chunk_by(|a, b| a.site == b.site) {
+        let own;
+        (own, rows) = rows.split_at(site.len());
+        if site[0].role == Role::Latent && own.iter().all(|row| row.undefined == Some(Undefined::Constant)) {
+            names.push(site[0].site.clone());
+        }
+    }
+    unless_empty(names)
+}
+
+fn low_bfmi(draws: &Draws) -> Option<Warning> {
+    let low = |(chain, bfmi): (usize, Option<f64>)| Some((chain, bfmi.filter(|&bfmi| bfmi < MIN_BFMI)?));
+    let (chains, values): (Vec<usize>, Vec<f64>) =
+        draws.bfmi().into_iter().enumerate().filter_map(low).unzip();
+    Some(Warning::LowBfmi { chains, worst: values.into_iter().reduce(f64::min)? })
+}
+
+/// The first few items, and how many more there are.
+fn list<T>(items: &[T], print: impl Fn(&T) -> String) -> String {
+    const LISTED: usize = 4;
+    let shown = items.iter().take(LISTED).map(print).collect::<Vec<_>>().join(", ");
+    match items.len().saturating_sub(LISTED) {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let quoted = |names| list(names, |name| format!("`{}`", printable(name)));
+        let (finding, advice) = match self {
+            Self::NoDraws => (
+                "there are no draws".to_owned(),
+                "Let the run get past `warmup`, and set `draws` to 1 or more.",
+            ),
+            Self::Interrupted { draws } => (
+                format!("the run was interrupted after {draws} draws"),
+                "Run it to the end, with fewer `draws` or less `warmup` if it is too slow.",
+            ),
+            Self::NotFinite { names } => (
+                format!("some draws of {} are NaN or infinite", quoted(names)),
+                "Look for an overflow, a division by zero or the logarithm of a negative number.",
+            ),
+            Self::NeverMoved { names } => (
+                format!("{} never moved, so R-hat and ESS are undefined", quoted(names)),
+                "Try another `init` or a higher `target_accept`, and check that the density is smooth there.",
+            ),
+            Self::Divergences { count, draws } => (
+                format!("{count} of {draws} draws diverged, so the estimates may be biased"),
+                "Raise `target_accept` towards 0.99, or write hierarchical priors in non-centred form.",
+            ),
+            Self::HighRHat { names, worst } => (
+                format!("R-hat is over {MAX_R_HAT} for {} (worst {})", quoted(names), numbers::r_hat(*worst)),
+                "The chains have not converged. Raise `warmup` and `draws`; if it stays, look for several modes.",
+            ),
+            Self::LowEss { names, worst, autocorrelated } => (
+                format!("ESS is under {MIN_ESS} for {} (worst {})", quoted(names), numbers::ess(*worst)),
+                match autocorrelated {
+                    true => "Raise `draws` or `chains`, try another `metric`, or reparameterise the model.",
+                    false => "Take more draws.",
+                },
+            ),
+            Self::TooFewDraws { names } => {
+                (format!("there are too few draws of {} to check them", quoted(names)), "Take more draws.")
+            }
+            Self::LowBfmi { chains, worst } => (
+                format!(
+                    "BFMI is under {MIN_BFMI} in {} (worst {worst:.3})",
+                    list(chains, |chain| format!("chain {chain}"))
+                ),
+                "The tails are poorly explored. Use non-centred forms or lighter-tailed priors, or raise `warmup`.",
+            ),
+            Self::SaturatedDepth { count, draws } => (
+                format!("{count} of {draws} draws reached the limit on tree depth, which slows mixing"),
+                "Raise `max_depth`, try another `metric`, or rescale the parameters.",
+            ),
+        };
+        write!(f, "{finding}. {advice}")
+    }
+}
