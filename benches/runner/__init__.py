@@ -1,0 +1,1 @@
+"""The benchmark runner. Each suite is a module, listed in `cli.SUITES`."""

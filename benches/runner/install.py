@@ -1,0 +1,39 @@
+"""The peers' environment, installed on first use."""
+
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+from .processes import ROOT, BenchmarkError, report
+
+PEERS = ROOT / "benches" / "peers"
+CONDA_PACKAGES = ("cmdstan", "gxx_linux-64")
+
+
+def peers_python() -> Path:
+    """Return the Python that has the peers, after installing them if any part is missing."""
+    env = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "ppl-peers" / "env"
+    requirements = (PEERS / "requirements.txt").read_text()
+    if missing_parts(env, requirements):
+        report(f"Installing the peers into {env}")
+        if subprocess.run([PEERS / "setup.sh", env], stdout=sys.stderr).returncode != 0:
+            raise BenchmarkError("the peers did not install; they need Linux, Python 3.11 and micromamba")
+        if missing := missing_parts(env, requirements):
+            raise BenchmarkError(f"{env} still lacks {', '.join(missing)}; delete it and run again")
+    return env / "venv" / "bin" / "python"
+
+
+def missing_parts(env: Path, requirements: str) -> list[str]:
+    """List what a finished installation holds and `env` does not, including pins that have changed."""
+    records = env.glob("venv/lib/python*/site-packages/*.dist-info")
+    installed = {_canonical(record.stem) for record in records}
+    pins = re.findall(r"^\S+==\S+", requirements, re.MULTILINE)
+    missing = [] if (env / "venv" / "bin" / "python").exists() else ["python"]
+    missing += [pin for pin in pins if _canonical(pin) not in installed]
+    return missing + [name for name in CONDA_PACKAGES if not any(env.glob(f"stan/conda-meta/{name}-*.json"))]
+
+
+def _canonical(name_and_version: str) -> str:
+    return re.sub(r"[-_.=]+", "-", name_and_version).lower()

@@ -1,0 +1,121 @@
+"""From the runs of the `nuts` suite to its figures and its table."""
+
+import math
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from .processes import BenchmarkError, Line
+
+LEADERS = 2
+MIN_CPU_SHARE = 0.95
+
+GAUSSIAN_LINEAR = frozenset(
+    {
+        "arK-arK",
+        "diamonds-diamonds",
+        "earnings-earn_height",
+        "earnings-logearn_interaction",
+        "kidiq-kidscore_interaction",
+        "kidiq-kidscore_momiq",
+        "kidiq_with_mom_work-kidscore_interaction_c",
+        "kilpisjarvi_mod-kilpisjarvi",
+        "mesquite-logmesquite",
+        "mesquite-logmesquite_logvolume",
+        "nes2000-nes",
+        "sblrc-blr",
+    }
+)
+"""The regressions that `speedup_beyond_linear` leaves out."""
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
+
+
+def _succeeded(line: Line) -> bool:
+    return line.get("status") == "ok" and _is_number(line.get("ess_per_s")) and line["ess_per_s"] > 0
+
+
+def _ranked(lines: list[Line]) -> list[Line]:
+    return sorted(filter(_succeeded, lines), key=lambda line: -line["ess_per_s"])
+
+
+def leaders(baseline: list[Line], model: str) -> list[str]:
+    """Name the peers with the most effective draws per second on one posterior, best first."""
+    return [line["peer"] for line in _ranked([line for line in baseline if line["model"] == model])[:LEADERS]]
+
+
+@dataclass(frozen=True)
+class Contest:
+    """Our run and the peers' runs on one posterior."""
+
+    model: str
+    has_reference: bool
+    ours: Line
+    peers: list[Line]
+
+    def failure(self) -> str | None:
+        """Say why the posterior cannot be scored, if it cannot."""
+        if not _succeeded(self.ours):
+            return "our run failed"
+        if self.has_reference and not _is_number(self.ours.get("max_z")):
+            return "our run has no finite max_z"
+        return None if _ranked(self.peers) else "no peer succeeded"
+
+    def best_peer(self) -> Line:
+        return _ranked(self.peers)[0]
+
+    def speedup(self) -> float:
+        return self.ours["ess_per_s"] / self.best_peer()["ess_per_s"]
+
+    def caveats(self) -> list[str]:
+        """List what may have distorted the ratio."""
+        absent = [line for line in self.peers if not _succeeded(line) and line.get("status") != "unsupported"]
+        shared = [line for line in (self.ours, *self.peers) if (line.get("cpu_share") or 1) < MIN_CPU_SHARE]
+        return [f"{line['peer']} gave no result ({line.get('status')})" for line in absent] + [
+            f"{line['peer']} had only {line['cpu_share']:.0%} of its core" for line in shared
+        ]
+
+
+def figures(contests: list[Contest]) -> dict[str, float]:
+    """Compute each figure that has a posterior to go on. One failure forfeits them all."""
+    if failures := [f"{contest.model}: {contest.failure()}" for contest in contests if contest.failure()]:
+        raise BenchmarkError("no figures, because of\n  " + "\n  ".join(failures))
+    errors = [contest.ours["max_z"] for contest in contests if contest.has_reference]
+    speedups = [contest.speedup() for contest in contests]
+    beyond_linear = [contest.speedup() for contest in contests if contest.model not in GAUSSIAN_LINEAR]
+    found = {
+        "max_z": max(errors, default=None),
+        "speedup_geomean": geometric_mean(speedups),
+        "speedup_beyond_linear": geometric_mean(beyond_linear) if beyond_linear else None,
+        "speedup_min": min(speedups),
+    }
+    return {name: value for name, value in found.items() if value is not None}
+
+
+def table(contests: list[Contest]) -> str:
+    """Lay out one Markdown row for each posterior."""
+    heading = ["Posterior", "ESS/s", "Best peer", "Its ESS/s", "Ratio", "ns/gradient", "max_z", "Divergences"]
+    rule = ["---", "--:", "---", "--:", "--:", "--:", "--:", "--:"]
+    rows = [heading, rule, *map(_cells, contests)]
+    return "\n".join(f"| {' | '.join(row + [''] * (len(heading) - len(row)))} |" for row in rows)
+
+
+def _cells(contest: Contest) -> list[str]:
+    if failure := contest.failure():
+        return [contest.model, f"**{failure}**"]
+    ours, best = contest.ours, contest.best_peer()
+    return [
+        contest.model,
+        _rate(ours["ess_per_s"]),
+        best["peer"],
+        _rate(best["ess_per_s"]),
+        f"{contest.speedup():.2f}",
+        f"{ours['ns_per_gradient']:,.0f}",
+        f"{ours['max_z']:.2f}" if contest.has_reference else "-",
+        str(ours["divergences"]),
+    ]
+
+
+def _rate(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"

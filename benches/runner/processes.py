@@ -1,0 +1,57 @@
+"""Build our benchmarks, and run either side on one core."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[2]
+
+Line = dict[str, Any]
+"""One JSON line, which reports one run."""
+
+
+class BenchmarkError(Exception):
+    """The suite cannot give honest figures."""
+
+
+def report(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def parse_lines(text: str) -> list[Line]:
+    """Read the JSON objects, one a line, and ignore any other output."""
+    try:
+        return [json.loads(line) for line in text.splitlines() if line.startswith("{")]
+    except json.JSONDecodeError as error:
+        raise BenchmarkError(f"expected a JSON line, but got {error.doc!r}") from error
+
+
+def build_bench(name: str) -> Path:
+    """Build a Cargo bench and return its executable, which can then be pinned without Cargo."""
+    command = ["cargo", "bench", "--bench", name, "--no-run", "--message-format=json-render-diagnostics"]
+    done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
+    if done.returncode == 0:
+        for message in parse_lines(done.stdout):
+            if message.get("executable") and message["target"]["name"] == name:
+                return Path(message["executable"])
+    raise BenchmarkError(f"`cargo bench --bench {name}` did not build")
+
+
+def quiet_core() -> int:
+    """The last core, because the first takes most of the interrupts."""
+    return max(os.sched_getaffinity(0))
+
+
+def run_pinned(command: list[str], core: int) -> tuple[list[Line], int]:
+    """Run a command on one core, and return its JSON lines and its exit status."""
+    done = subprocess.run(
+        command,
+        cwd=ROOT,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: os.sched_setaffinity(0, {core}),
+    )
+    return parse_lines(done.stdout), done.returncode
