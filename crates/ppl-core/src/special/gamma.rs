@@ -1,6 +1,6 @@
-//! Derivatives and differences of the log gamma function.
+//! The derivatives of the log gamma function.
 
-use super::{LN_SQRT_2PI, polynomial};
+use super::polynomial;
 
 /// From here upwards, the asymptotic series are exact to rounding.
 pub(super) const ASYMPTOTIC_START: f64 = 10.0;
@@ -18,7 +18,7 @@ const BERNOULLI: [f64; 8] = [
 ];
 
 /// B₂ₖ / 2k.
-pub(super) const DIGAMMA_SERIES: [f64; 8] = divide_by_degree(BERNOULLI, 0);
+const DIGAMMA_SERIES: [f64; 8] = divide_by_degree(BERNOULLI, 0);
 
 /// B₂ₖ / (2k (2k − 1)).
 pub(super) const STIRLING_SERIES: [f64; 8] = divide_by_degree(DIGAMMA_SERIES, 1);
@@ -53,7 +53,9 @@ fn reflected_polygamma(order: u8, x: f64) -> f64 {
         return f64::NAN;
     }
     let sign = if order.is_multiple_of(2) { 1.0 } else { -1.0 };
-    polygamma(order, x - x.floor()) - sign * polygamma(order, x.ceil() - x) + sign * polygamma(order, 1.0 - x)
+    let (left, right) = (polygamma(order, x - x.floor()), -sign * polygamma(order, x.ceil() - x));
+    let nearest = if x.round() < x { left } else { right };
+    if nearest.is_infinite() { nearest } else { left + right + sign * polygamma(order, 1.0 - x) }
 }
 
 fn digamma(mut x: f64) -> f64 {
@@ -108,34 +110,4 @@ fn higher_polygamma(order: u8, x: f64) -> f64 {
         degree += 2.0;
     }
     scale * (skipped + decay(y) * rest)
-}
-
-/// What `ln Γ(x)` has over Stirling's formula, for `x` from [`ASYMPTOTIC_START`] upwards.
-fn stirling_remainder(x: f64) -> f64 {
-    polynomial(&STIRLING_SERIES, (x * x).recip()) / x
-}
-
-/// The log of the beta function, without the cancellation of three log gammas when an argument is large.
-pub fn log_beta(a: f64, b: f64) -> f64 {
-    if !(a >= 0.0 && b >= 0.0) {
-        return f64::NAN;
-    }
-    let (small, large, sum) = (a.min(b), a.max(b), a + b);
-    if small == 0.0 {
-        return f64::INFINITY;
-    }
-    if large == f64::INFINITY {
-        return f64::NEG_INFINITY;
-    }
-    if large < ASYMPTOTIC_START {
-        return libm::lgamma(small) + (libm::lgamma(large) - libm::lgamma(sum));
-    }
-    let log_growth = (small / large).ln_1p();
-    let shared = stirling_remainder(large) - stirling_remainder(sum) - (large - 0.5) * log_growth;
-    if small < ASYMPTOTIC_START {
-        shared + libm::lgamma(small) + small * (1.0 - sum.ln())
-    } else {
-        let log_share = (small / large).ln() - log_growth;
-        shared + stirling_remainder(small) + LN_SQRT_2PI - 0.5 * small.ln() + small * log_share
-    }
 }

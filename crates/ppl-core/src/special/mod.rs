@@ -3,11 +3,21 @@
 //! Each is good to about twelve digits, far tails included, gives NaN outside its domain, and takes its
 //! limit at the ends of it.
 
+mod dual;
 mod gamma;
+mod incomplete_beta;
+mod incomplete_gamma;
 mod normal;
+mod stirling;
+mod tail;
+#[cfg(test)]
+mod tests;
 
-pub use gamma::{log_beta, polygamma};
+pub use gamma::polygamma;
+pub use incomplete_beta::{log_beta_i, log_beta_i_gradient};
+pub use incomplete_gamma::{log_gamma_p, log_gamma_p_gradient, log_gamma_q, log_gamma_q_gradient};
 pub use normal::{normal_log_cdf, normal_log_cdf_slope, normal_quantile, normal_quantile_from_log};
+pub use stirling::log_beta;
 
 const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_8;
 
