@@ -3,6 +3,7 @@
 mod array;
 mod data;
 mod error;
+mod linalg;
 mod macros;
 mod name;
 mod special;
@@ -21,6 +22,11 @@ pub mod internal {
     /// The special functions that `libm` lacks.
     pub mod special {
         pub use crate::special::*;
+    }
+
+    /// Dense linear algebra on row-major slices.
+    pub mod linalg {
+        pub use crate::linalg::*;
     }
 
     pub use crate::array::unravel;

@@ -1,0 +1,14 @@
+//! Dense linear algebra on row-major slices, on the calling thread.
+//!
+//! Each of faer's routines is slow to compile, so only its matrix product is used, from one
+//! place. The factorisations are blocked so that this product does most of their work.
+
+mod product;
+mod triangular;
+mod vector;
+
+#[cfg(test)]
+mod tests;
+
+pub use product::matmul;
+pub use triangular::{cholesky, solve_lower};
