@@ -1,5 +1,18 @@
 //! Probabilistic programming in Rust.
 
-// The code that `#[model]` generates calls this.
 #[doc(hidden)]
-pub use ppl_core::__capture;
+pub use ppl_core::{__capture, __private};
+#[doc(inline)]
+pub use ppl_core::{
+    Array, Axis, Data, Element, ElementType, Error, ErrorKind, Flow, Handler, Model, Name, Result, Site,
+    SiteKind, Support, Trace, TracedSite, Value, concat, concat_in, deterministic, dist, eval, factor, model,
+    observe, param, plate, sample, stack,
+};
+#[doc(inline)]
+pub use ppl_infer::{Draws, SiteDraws, Summary, SummaryRow, Transition, Undefined, Warning};
+
+/// What it takes to write a model and fit it: `use ppl::prelude::*;`.
+pub mod prelude {
+    pub use ppl_core::prelude::*;
+    pub use ppl_infer::Draws;
+}

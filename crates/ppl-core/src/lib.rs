@@ -2,33 +2,67 @@
 
 mod array;
 mod data;
+pub mod dist;
 mod error;
+mod graph;
+mod handler;
 mod linalg;
 mod macros;
+mod model;
 mod name;
+mod run;
+mod site;
 mod special;
+mod support;
+mod trace;
+mod value;
 
 pub use array::{Array, Element, ElementType};
 pub use data::Data;
 pub use error::{Error, ErrorKind, Result};
+pub use handler::{Flow, Handler};
 #[doc(hidden)]
 pub use macros::capture as __capture;
+pub use model::Model;
 pub use name::Name;
 pub use ppl_macros::model;
+pub use site::{Site, SiteKind};
+pub use support::Support;
+pub use trace::{Trace, TracedSite};
+pub use value::{Axis, Value, concat, concat_in, eval, stack};
+
+/// What it takes to write a model.
+pub mod prelude {
+    pub use crate::dist::families::*;
+    pub use crate::dist::{Dist, DistributionExt};
+    pub use crate::value::concat;
+    pub use crate::{Array, Model, Support, Value, concat_in, stack};
+    pub use crate::{deterministic, factor, observe, param, plate, sample};
+    pub use ppl_macros::model;
+}
+
+/// What the site macros expand to. Not part of the public API.
+#[doc(hidden)]
+pub mod __private {
+    pub use crate::site::{Observation, PlateGuard, deterministic, factor, observe, param, plate, sample};
+}
 
 /// Shared with the other `ppl` crates, which pin this version. Not part of the public API.
 #[doc(hidden)]
 pub mod internal {
-    /// The special functions that `libm` lacks.
-    pub mod special {
-        pub use crate::special::*;
-    }
-
     /// Dense linear algebra on row-major slices.
     pub mod linalg {
         pub use crate::linalg::*;
     }
 
+    /// The special functions that `libm` lacks.
+    pub mod special {
+        pub use crate::special::*;
+    }
+
     pub use crate::array::unravel;
     pub use crate::error::{EvalError, unknown_site};
+    pub use crate::graph::mix;
+    pub use crate::handler::{Assignments, record};
+    pub use crate::run::{fresh_seed, key_from};
 }

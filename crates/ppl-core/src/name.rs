@@ -38,6 +38,11 @@ impl Name {
         name
     }
 
+    /// The name without its indices.
+    pub(crate) fn family(&self) -> Self {
+        Self { stem: Arc::clone(&self.stem), indices: SmallVec::new() }
+    }
+
     /// `prefix/self`.
     pub(crate) fn within(&self, prefix: &Name) -> Self {
         Self { stem: format!("{prefix}/{}", self.stem).into(), indices: self.indices.clone() }

@@ -1,0 +1,106 @@
+//! One type for any distribution, and the methods that all share.
+
+use std::fmt;
+
+use super::{Bound, Distribution};
+use crate::Value;
+use crate::array::Dims;
+use crate::error::Result;
+use crate::run::{self, Run};
+
+/// Any distribution, with its shape, mask and ordering. Every [`Distribution`] converts to it, so the
+/// branches of an `if` can give different families.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// use ppl::prelude::*;
+///
+/// fn prior(informative: bool) -> Dist {
+///     if informative { Normal::new(0.0, 1.0).into() } else { Flat::new().into() }
+/// }
+/// assert_eq!(prior(false).log_prob(3.0).item(), 0.0);
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Dist {
+    pub(crate) family: Box<dyn Distribution>,
+    /// The unnamed axes asked for by `expand`.
+    pub(crate) expanded: Dims,
+    pub(crate) mask: Option<Value>,
+    pub(crate) ordered: bool,
+}
+
+impl<D: Distribution> From<D> for Dist {
+    fn from(family: D) -> Self {
+        Self { family: Box::new(family), expanded: Dims::new(), mask: None, ordered: false }
+    }
+}
+
+impl fmt::Debug for Dist {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut fields = f.debug_struct(self.family.name());
+        for parameter in self.family.clone().parameters() {
+            fields.field(parameter.name, parameter.value);
+        }
+        fields.finish()
+    }
+}
+
+/// The methods of every distribution. It is implemented for all of them, users' own included.
+pub trait DistributionExt: Clone + Into<Dist> + sealed::Sealed {
+    /// The log density, or log mass, at each value of `x`, with all constants. It is `-inf` outside the support.
+    ///
+    /// ```
+    /// # extern crate ppl_core as ppl;
+    /// # use ppl::prelude::*;
+    /// assert!((Normal::new(0.0, 1.0).log_prob(0.0).item() + 0.918938533).abs() < 1e-9);
+    /// ```
+    #[track_caller]
+    fn log_prob(&self, x: impl Into<Value>) -> Value {
+        evaluate(self.clone().into(), x.into(), Bound::guarded_log_density)
+    }
+
+    /// Independent copies, as axes of the site that come after those of its plates.
+    /// `Normal::new(0.0, 1.0).expand([3])` is a vector of three. The parameters broadcast to `shape`.
+    fn expand(self, shape: impl AsRef<[usize]>) -> Dist {
+        Dist { expanded: shape.as_ref().into(), ..self.into() }
+    }
+
+    /// Restricts a vector of continuous scalars to increasing order along its last axis.
+    ///
+    /// The density is multiplied by the number of orderings. That normalises it if the entries have one
+    /// distribution; otherwise it is right up to a factor that depends on the parameters, as in Stan.
+    fn ordered(self) -> Dist {
+        Dist { ordered: true, ..self.into() }
+    }
+
+    /// Counts only the values where `mask` is true. The others may hold anything, NaN included.
+    #[track_caller]
+    fn mask(self, mask: impl Into<Value>) -> Dist {
+        let (dist, mask): (Dist, _) = (self.into(), mask.into().select(1.0, 0.0));
+        Dist { mask: Some(dist.mask.map_or(mask, |earlier| earlier.and(mask))), ..dist }
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl<D: Into<super::Dist>> Sealed for D {}
+}
+
+impl<D: Clone + Into<Dist>> DistributionExt for D {}
+
+/// Applies a function of a distribution outside a site. With no run it makes one, for a scalar result.
+#[track_caller]
+pub(crate) fn evaluate(dist: Dist, x: Value, function: impl FnOnce(&Bound, Value) -> Value) -> Value {
+    let location = std::panic::Location::caller();
+    let compute = || -> Result<Value> {
+        let (bound, x) = Bound::around(dist, x)?;
+        bound.verify_constants(&bound.parameter_checks(true))?;
+        Ok(function(&bound, x).broadcast_to(&bound.batch).with_names(&bound.names))
+    };
+    if run::is_active() {
+        return run::blaming(None, location, compute).unwrap_or(Value::INVALID);
+    }
+    let result = Run::at(&[]).enter(compute).ok();
+    result.and_then(|(value, _)| value.constant()).map_or(Value::INVALID, Value::from)
+}

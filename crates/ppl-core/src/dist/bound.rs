@@ -1,0 +1,281 @@
+//! A distribution lined up with a site: its shape is settled and its parameters have no names.
+
+use super::{Dist, Distribution, Noise, ordered};
+use crate::array::{Array, Dims, unravel};
+use crate::error::{Error, Result, error};
+use crate::run::{self, Run};
+use crate::support::all;
+use crate::value::{Frame, Operand, check_size};
+use crate::{Support, Value};
+
+#[derive(Clone)]
+pub(crate) struct Bound {
+    pub family: Box<dyn Distribution>,
+    pub support: Support,
+    /// Of the leading axes of `batch`.
+    pub names: Dims,
+    /// The axes that hold separate values.
+    pub batch: Dims,
+    /// Broadcasts to `batch`.
+    pub mask: Option<Value>,
+    /// A mask not yet lined up, because observed data may still set the shape.
+    loose_mask: Option<Value>,
+    ordered: bool,
+}
+
+/// Something that must hold for a density to mean anything.
+pub(crate) struct Check {
+    /// The parameter and what it must be, or `None` for the value's support.
+    parameter: Option<(&'static str, &'static str)>,
+    value: Value,
+    /// The axes of `value` that `holds` lacks.
+    axes: usize,
+    pub holds: Value,
+}
+
+impl Bound {
+    /// Lines `dist` up with the open plates.
+    pub fn at_site(dist: Dist) -> Result<Self> {
+        let plates = run::checked(|run| Ok(run.plate_frame()))?;
+        let strict = !plates.names.is_empty() || !dist.expanded.is_empty();
+        let (bound, _) = Self::new(dist, plates.clone(), &plates.names, None)?;
+        match bound.names.get(plates.names.len()) {
+            Some(&stray) if strict => run::checked(|run| {
+                let name = run.axes.name(stray);
+                Err(error!(
+                    Shape,
+                    "a parameter varies over `{name}`, but the site is not in that plate; \
+                     put it there, index the parameter with `take`, or drop the name with `unnamed`"
+                ))
+            }),
+            _ => Ok(bound),
+        }
+    }
+
+    /// Lines `dist` up with the given named axes.
+    pub fn within(dist: Dist, names: &[usize]) -> Result<Self> {
+        let shape = run::checked(|run| Ok(names.iter().map(|&axis| run.axes.size(axis)).collect()))?;
+        Ok(Self::new(dist, Frame { names: names.into(), shape }, names, None)?.0)
+    }
+
+    /// Lines `dist` and `x` up with each other.
+    pub fn around(dist: Dist, x: Value) -> Result<(Self, Value)> {
+        let kept = run::checked(|run| Ok([&run.tensor(x)?.names[..], &run.plates].concat()))?;
+        let event = Self::new(dist.clone(), Frame::default(), &kept, None)?.0.support.event;
+        if !x.shape().ends_with(&event) {
+            let (name, shape) = (dist.family.name(), x.shape());
+            return Err(error!(
+                Shape,
+                "the values of this {name} have shape {event:?}, but got shape {shape:?}"
+            ));
+        }
+        let axes = event.len() - usize::from(dist.ordered);
+        let (mut bound, x) = Self::new(dist, Frame::default(), &kept, Some((x, axes)))?;
+        bound.settle_mask()?;
+        Ok((bound, x))
+    }
+
+    fn new(dist: Dist, mut base: Frame, kept: &[usize], x: Option<(Value, usize)>) -> Result<(Self, Value)> {
+        let Dist { mut family, expanded, mask, ordered } = dist;
+        base.shape.extend_from_slice(&expanded);
+        if ordered && expanded.is_empty() {
+            base.shape.push(1);
+        }
+        let mut parameters = family.parameters();
+        let (Frame { names, shape: mut batch }, x) = run::checked(|run| {
+            let mut operands = Vec::new();
+            for parameter in &parameters {
+                let (label, own, optional) = (parameter.name, parameter.axes, parameter.optional_axes);
+                operands.push(Operand { tensor: run.tensor(*parameter.value)?, label, own, optional });
+            }
+            if let Some((x, own)) = x {
+                operands.push(Operand::new(run.tensor(x)?, own));
+            }
+            let frame = run.align(&mut operands, &base, kept)?;
+            for (parameter, operand) in parameters.iter_mut().zip(&operands) {
+                *parameter.value = run.value(&operand.tensor)?;
+            }
+            let x = operands.get(parameters.len()).map_or(Ok(0.0.into()), |x| run.value(&x.tensor))?;
+            Ok((frame, x))
+        })?;
+        drop(parameters);
+        let mut support = family.support();
+        if ordered {
+            support = support.ordered(batch.pop().unwrap_or(1));
+        }
+        check_size(&[&batch[..], &support.event].concat())?;
+        run::status()?;
+        Ok((Self { family, support, names, batch, mask: None, loose_mask: mask, ordered }, x))
+    }
+
+    pub fn shape(&self) -> Dims {
+        self.batch.iter().chain(&self.support.event).copied().collect()
+    }
+
+    pub fn add_mask(&mut self, mask: Value) {
+        self.loose_mask = Some(self.loose_mask.map_or(mask, |earlier| earlier.and(mask)));
+    }
+
+    /// Lines the mask up with the final shape, which it may not enlarge.
+    pub fn settle_mask(&mut self) -> Result<()> {
+        if let Some(mask) = self.loose_mask.take() {
+            let frame = Frame { names: self.names.clone(), shape: self.batch.clone() };
+            self.mask = Some(run::checked(|run| run.fit_mask(mask, &frame))?);
+        }
+        Ok(())
+    }
+
+    /// One term for each value of `x`, which is in the support wherever it is not masked.
+    pub fn log_density(&self, x: Value) -> Value {
+        self.log_density_where(self.mask, x, 0.0.into())
+    }
+
+    /// As `log_density`, but `-inf` wherever `x` or a parameter is out of range.
+    pub fn guarded_log_density(&self, x: Value) -> Value {
+        let checks = self.parameter_checks(false);
+        let valid = checks.iter().fold(self.support.contains(x), |valid, check| valid.and(check.holds));
+        // A NaN is not improbable but unknown, and stays one.
+        let outside = all(x.equals(x), self.support.event.len()).select(f64::NEG_INFINITY, f64::NAN);
+        match self.mask {
+            Some(mask) => self.log_density_where(Some(valid.and(mask)), x, mask.select(outside, 0.0)),
+            None => self.log_density_where(Some(valid), x, outside),
+        }
+    }
+
+    fn log_density_where(&self, counted: Option<Value>, x: Value, otherwise: Value) -> Value {
+        let formula = |x: Value| match self.ordered {
+            true => ordered::log_density(&*self.family, x, &self.shape()),
+            false => self.family.log_density(x),
+        };
+        let terms = match counted {
+            None => formula(x),
+            // What is left out must not reach the formula: it might index or solve with it.
+            Some(counted) => {
+                let each = self.support.event.iter().fold(counted, |mask, _| mask.column());
+                counted.select(formula(each.select(x, self.support.inner_point())), otherwise)
+            }
+        };
+        terms.broadcast_to(&self.batch)
+    }
+
+    pub fn draw(&self, key: Value, stream: u64) -> Result<Value> {
+        let mut noise = Noise::new(key, stream, &self.shape());
+        let drawn = match self.ordered {
+            true => ordered::draw(&*self.family, &mut noise),
+            false => self.family.draw(&mut noise),
+        };
+        drawn.map(|drawn| drawn.broadcast_to(self.shape())).ok_or_else(|| {
+            error!(
+                Unsupported,
+                "there is no way to draw from {}; give the site a value with `substitute` or `condition`, \
+                 or a proper prior",
+                self.family.name()
+            )
+        })
+    }
+
+    /// Unless `thorough`, only those whose failure could leave the density finite.
+    pub fn parameter_checks(&self, thorough: bool) -> Vec<Check> {
+        let mut family = self.family.clone();
+        let mut requirements: Vec<_> = family.parameters().iter().map(|p| p.requirement(thorough)).collect();
+        requirements.extend(family.requirements());
+        let open = requirements.into_iter().filter(|requirement| requirement.holds.constant() != Some(1.0));
+        open.map(|r| self.check(Some((r.name, r.expected)), r.value, r.axes, r.holds)).collect()
+    }
+
+    pub fn support_check(&self, x: Value) -> Check {
+        self.check(None, x, self.support.event.len(), self.support.contains(x))
+    }
+
+    fn check(
+        &self,
+        parameter: Option<(&'static str, &'static str)>,
+        value: Value,
+        axes: usize,
+        holds: Value,
+    ) -> Check {
+        let Some(mask) = self.mask else {
+            return Check { parameter, value, axes, holds };
+        };
+        // Parameters of a site that took its shape from the data have only their own axes.
+        let own = match parameter.is_some() && self.names.is_empty() && self.parameters_are_single() {
+            true => holds.rank(),
+            false => holds.rank().saturating_sub(self.batch.len()),
+        };
+        Check { parameter, value, axes, holds: holds.or((0..own).fold(!mask, |masked, _| masked.column())) }
+    }
+
+    fn parameters_are_single(&self) -> bool {
+        let ordered = usize::from(self.ordered);
+        self.family.clone().parameters().iter().all(|p| p.value.rank() <= p.axes + p.optional_axes + ordered)
+    }
+
+    /// Fails on the first check that data alone breaks.
+    pub fn verify_constants(&self, checks: &[Check]) -> Result<()> {
+        checks.iter().filter(|check| !check.holds.varies()).try_for_each(|check| self.verify(check))
+    }
+
+    /// Fails if `check` is broken at the run's current point.
+    pub fn verify(&self, check: &Check) -> Result<()> {
+        if check.holds.constant() == Some(1.0) {
+            return Ok(());
+        }
+        let holds = read(check.holds)?;
+        match holds.to_f64().iter().position(|&holds| holds == 0.0) {
+            Some(position) => Err(self.violation(check, holds.shape(), &unravel(position, holds.shape()))?),
+            None => Ok(()),
+        }
+    }
+
+    fn violation(&self, check: &Check, shape: &[usize], index: &[usize]) -> Result<Error> {
+        let entry = |value: Value| {
+            let own = value.shape().split_off(value.rank().saturating_sub(check.axes));
+            read(index.iter().fold(value.broadcast_to([shape, &own].concat()), |value, &i| value.at(i)))
+        };
+        let (name, value) = (self.family.name(), entry(check.value)?);
+        let place = match index {
+            _ if check.value.rank() <= check.axes => String::new(),
+            [only] => format!(" at index {only}"),
+            _ => format!(" at index {index:?}"),
+        };
+        Ok(match check.parameter {
+            Some((parameter, expected)) => {
+                error!(
+                    InvalidParameter,
+                    "the `{parameter}` of {name} is {value}{place}, but must be {expected}"
+                )
+            }
+            None => {
+                let hint = match value.to_f64().iter().any(|x| x.is_nan()) {
+                    true => "; leave missing values out with `.mask(present)`",
+                    false => "",
+                };
+                let support = self.support.describe(entry)?;
+                error!(
+                    OutsideSupport,
+                    "the value {value}{place} is outside the support of {name}, {support}{hint}"
+                )
+            }
+        })
+    }
+}
+
+fn read(value: Value) -> Result<Array> {
+    run::checked(|run| run.array(value))
+}
+
+impl Run {
+    /// `mask` with no names, ready to broadcast to `frame`.
+    pub fn fit_mask(&mut self, mask: Value, frame: &Frame) -> Result<Value> {
+        let tensor = self.tensor(mask)?;
+        if tensor.names.is_empty() && self.graph.shape(tensor.id) == &frame.shape[..] {
+            return Ok(mask);
+        }
+        let (own, site) = (self.describe(&tensor), self.axes.describe(&frame.names, &frame.shape));
+        let mut operands = [Operand { label: "mask", ..Operand::new(tensor, 0) }];
+        if self.align(&mut operands, frame, &[])?.shape != frame.shape {
+            return Err(error!(Shape, "a mask of shape {own} does not fit the site's shape {site}"));
+        }
+        self.value(&operands[0].tensor)
+    }
+}

@@ -1,0 +1,118 @@
+//! Probability distributions, and what it takes to add one.
+//!
+//! Parameters are anything that converts to a [`Value`]. They are checked where the distribution is used,
+//! so constructors return no `Result`. [`DistributionExt`] has the methods that all distributions share.
+
+mod any;
+mod bound;
+pub(crate) mod families;
+mod noise;
+mod ordered;
+mod parameter;
+
+pub use any::{Dist, DistributionExt};
+pub(crate) use bound::{Bound, Check};
+pub use families::*;
+pub use noise::Noise;
+pub use parameter::{Domain, Parameter, Requirement};
+
+use crate::{Support, Value};
+
+/// A family of distributions. Implement it, and `Clone`, to add your own.
+///
+/// The library calls these methods after it has lined the [`parameters`](Self::parameters) up with the
+/// site: they then have no named axes, and broadcast against each other and against `x` as in NumPy.
+/// It also checks parameters and data, so the formulas can take both to be valid. Gradients, plates,
+/// masks and the map to unconstrained space need no code.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// use ppl::dist::{Distribution, Domain, Noise, Parameter};
+/// use ppl::prelude::*;
+///
+/// #[derive(Clone)]
+/// struct Rayleigh {
+///     scale: Value,
+/// }
+///
+/// impl Distribution for Rayleigh {
+///     fn name(&self) -> &str {
+///         "Rayleigh"
+///     }
+///     fn parameters(&mut self) -> Vec<Parameter<'_>> {
+///         vec![Parameter::new("scale", &mut self.scale, Domain::Positive)]
+///     }
+///     fn support(&self) -> Support {
+///         Support::positive()
+///     }
+///     fn log_density(&self, x: Value) -> Value {
+///         x.ln() - 2.0 * self.scale.ln() - 0.5 * (x / self.scale).square()
+///     }
+///     fn draw(&self, noise: &mut Noise) -> Option<Value> {
+///         Some(self.scale * (-2.0 * noise.uniform().ln()).sqrt())
+///     }
+/// }
+///
+/// assert_eq!(Rayleigh { scale: 1.0.into() }.log_prob(1.0).item(), -0.5);
+/// assert_eq!(Rayleigh { scale: 1.0.into() }.log_prob(-1.0).item(), f64::NEG_INFINITY);
+/// ```
+pub trait Distribution: Duplicate + Send + Sync + 'static {
+    /// What errors and traces call the family.
+    fn name(&self) -> &str;
+
+    /// Every [`Value`] that the distribution holds.
+    fn parameters(&mut self) -> Vec<Parameter<'_>>;
+
+    /// Conditions between parameters, such as one bound lying below the other.
+    fn requirements(&self) -> Vec<Requirement> {
+        Vec::new()
+    }
+
+    /// The values it can take. For a vector distribution this also gives the length.
+    fn support(&self) -> Support;
+
+    /// The log density, or log mass, with all constants: one number for each value in `x`.
+    fn log_density(&self, x: Value) -> Value;
+
+    /// A draw of [`Noise::shape`], made from `noise`; `None` if there is no way to draw.
+    fn draw(&self, _noise: &mut Noise) -> Option<Value> {
+        None
+    }
+
+    /// `ln P(X <= x)` for `x` in the support, if known. Truncation needs both tails.
+    fn log_lower_tail(&self, _x: Value) -> Option<Value> {
+        None
+    }
+
+    /// `ln P(X > x)` for `x` in the support, if known.
+    fn log_upper_tail(&self, _x: Value) -> Option<Value> {
+        None
+    }
+
+    /// The point with the given log tails, if there is a formula. The two say the same thing; use the
+    /// smaller for accuracy. Without this, draws from a truncation search the tails instead.
+    fn point_with_tails(&self, _log_lower: Value, _log_upper: Value) -> Option<Value> {
+        None
+    }
+}
+
+mod sealed {
+    /// `Clone`, for a trait object.
+    #[diagnostic::on_unimplemented(message = "a distribution must implement `Clone`, and `{Self}` does not")]
+    pub trait Duplicate {
+        fn duplicate(&self) -> Box<dyn super::Distribution>;
+    }
+}
+use sealed::Duplicate;
+
+impl<D: Distribution + Clone> Duplicate for D {
+    fn duplicate(&self) -> Box<dyn Distribution> {
+        Box::new(self.clone())
+    }
+}
+
+impl Clone for Box<dyn Distribution> {
+    fn clone(&self) -> Self {
+        (**self).duplicate()
+    }
+}

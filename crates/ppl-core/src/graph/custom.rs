@@ -1,0 +1,17 @@
+//! Operations written as ordinary code on f64 arrays: ODE solves, chain recursions, sorting.
+
+use crate::error::EvalError;
+
+/// A pure function from one flat array to another, with its vector-Jacobian product.
+pub(crate) trait Custom: Send + Sync {
+    /// Scratch space for one thread, so that evaluating need not allocate.
+    fn workspace(&self) -> Box<dyn Workspace>;
+}
+
+pub(crate) trait Workspace: Send {
+    fn forward(&mut self, input: &[f64], output: &mut [f64]) -> Result<(), EvalError>;
+
+    /// Overwrites `gradient` with the gradient of `cotangent · output` in the input.
+    /// The last call of `forward` had this input, so what it kept can be used.
+    fn backward(&mut self, input: &[f64], cotangent: &[f64], gradient: &mut [f64]) -> Result<(), EvalError>;
+}

@@ -1,0 +1,145 @@
+//! The elementwise functions, on single numbers.
+
+use crate::special;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Unary {
+    Neg,
+    Abs,
+    Sign,
+    Floor,
+    Sqrt,
+    Exp,
+    ExpM1,
+    Ln,
+    Ln1p,
+    Sin,
+    Cos,
+    Atan,
+    Tanh,
+    Sigmoid,
+    Softplus,
+    LnGamma,
+    Polygamma(u8),
+    Erf,
+    Erfc,
+    NormalLogCdf,
+    NormalLogCdfSlope,
+    NormalQuantileFromLog,
+    /// The identity, with no gradient.
+    Detach,
+}
+
+impl Unary {
+    #[inline]
+    pub fn apply(self, x: f64) -> f64 {
+        match self {
+            Self::Neg => -x,
+            Self::Abs => x.abs(),
+            Self::Sign if x == 0.0 => 0.0,
+            Self::Sign => x.signum(),
+            Self::Floor => x.floor(),
+            Self::Sqrt => x.sqrt(),
+            Self::Exp => x.exp(),
+            Self::ExpM1 => x.exp_m1(),
+            Self::Ln => x.ln(),
+            Self::Ln1p => x.ln_1p(),
+            Self::Sin => x.sin(),
+            Self::Cos => x.cos(),
+            Self::Atan => x.atan(),
+            Self::Tanh => x.tanh(),
+            Self::Sigmoid => {
+                let small = (-x.abs()).exp();
+                (if x < 0.0 { small } else { 1.0 }) / (1.0 + small)
+            }
+            Self::Softplus => x.max(0.0) + (-x.abs()).exp().ln_1p(),
+            Self::LnGamma => libm::lgamma(x),
+            Self::Polygamma(order) => special::polygamma(order, x),
+            Self::Erf => libm::erf(x),
+            Self::Erfc => libm::erfc(x),
+            Self::NormalLogCdf => special::normal_log_cdf(x),
+            Self::NormalLogCdfSlope => special::normal_log_cdf_slope(x),
+            Self::NormalQuantileFromLog => special::normal_quantile_from_log(x),
+            Self::Detach => x,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Pow,
+    /// NaN if either is.
+    Max,
+    /// NaN if either is.
+    Min,
+    Less,
+    LessEqual,
+    Equal,
+    LogAddExp,
+    LnBeta,
+    /// The product, but 0 wherever the first is 0, even against infinity or NaN.
+    Gate,
+}
+
+impl Binary {
+    #[inline]
+    pub fn apply(self, a: f64, b: f64) -> f64 {
+        match self {
+            Self::Add => a + b,
+            Self::Sub => a - b,
+            Self::Mul => a * b,
+            Self::Div => a / b,
+            Self::Pow => a.powf(b),
+            Self::Max if a > b || a.is_nan() => a,
+            Self::Min if a < b || a.is_nan() => a,
+            Self::Max | Self::Min => b,
+            Self::Less => f64::from(a < b),
+            Self::LessEqual => f64::from(a <= b),
+            Self::Equal => f64::from(a == b),
+            // Equal infinities have no difference.
+            Self::LogAddExp if a == b => a + std::f64::consts::LN_2,
+            Self::LogAddExp => a.max(b) + (-(a - b).abs()).exp().ln_1p(),
+            Self::LnBeta => special::log_beta(a, b),
+            Self::Gate if a == 0.0 => 0.0,
+            Self::Gate => a * b,
+        }
+    }
+
+    pub fn commutes(self) -> bool {
+        matches!(self, Self::Add | Self::Mul | Self::Equal)
+    }
+}
+
+/// Functions whose derivatives have no closed form.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Special {
+    /// `(shape, x)`: the log of the regularised lower incomplete gamma function.
+    LowerGamma,
+    /// `(shape, x)`: the same for the upper one.
+    UpperGamma,
+    /// `(a, b, x)`: the log of the regularised incomplete beta function.
+    IncompleteBeta,
+}
+
+impl Special {
+    pub fn apply(self, a: f64, b: f64, c: f64) -> f64 {
+        match self {
+            Self::LowerGamma => special::log_gamma_p(a, b),
+            Self::UpperGamma => special::log_gamma_q(a, b),
+            Self::IncompleteBeta => special::log_beta_i(a, b, c),
+        }
+    }
+
+    pub fn gradient(self, a: f64, b: f64, c: f64) -> [f64; 3] {
+        let padded = |[first, second]: [f64; 2]| [first, second, 0.0];
+        match self {
+            Self::LowerGamma => padded(special::log_gamma_p_gradient(a, b)),
+            Self::UpperGamma => padded(special::log_gamma_q_gradient(a, b)),
+            Self::IncompleteBeta => special::log_beta_i_gradient(a, b, c),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! Random draws as pure functions of a key, a stream and a position.
+
+use rand::{RngExt, SeedableRng};
+use rand_distr::{Binomial, Gamma, Open01, Poisson, StandardNormal};
+use rand_xoshiro::SplitMix64;
+
+/// The primitive draws from which every distribution's are made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Source {
+    /// On the open unit interval.
+    Uniform,
+    Normal,
+    /// `(shape)`: the log of a unit-rate gamma draw, which stays finite for tiny shapes.
+    LogGamma,
+    /// `(rate)`.
+    Poisson,
+    /// `(trials, probability)`.
+    Binomial,
+}
+
+/// Hashes two words into one, such that nearby inputs give unrelated outputs.
+pub fn mix(a: u64, b: u64) -> u64 {
+    let scramble = |word: u64| SplitMix64::seed_from_u64(word).random::<u64>();
+    scramble(scramble(a) ^ b)
+}
+
+impl Source {
+    /// Fills `out`. A parameter has one element or one for each draw; an invalid one gives NaN.
+    pub fn fill(self, key: f64, stream: u64, parameters: [&[f64]; 2], out: &mut [f64]) {
+        let base = mix(key.to_bits(), stream);
+        for (position, draw) in out.iter_mut().enumerate() {
+            let [a, b] = parameters.map(|all| all.get(position).or(all.first()).copied().unwrap_or(f64::NAN));
+            let mut rng = SplitMix64::seed_from_u64(mix(base, position as u64));
+            *draw = self.draw(&mut rng, a, b).unwrap_or(f64::NAN);
+        }
+    }
+
+    fn draw(self, rng: &mut SplitMix64, a: f64, b: f64) -> Option<f64> {
+        Some(match self {
+            Self::Uniform => rng.sample(Open01),
+            Self::Normal => rng.sample(StandardNormal),
+            Self::LogGamma if !(a > 0.0 && a.is_finite()) => return None,
+            Self::LogGamma if a >= 1.0 => rng.sample::<f64, _>(Gamma::new(a, 1.0).ok()?).ln(),
+            Self::LogGamma => {
+                let boosted: f64 = rng.sample(Gamma::new(a + 1.0, 1.0).ok()?);
+                boosted.ln() + rng.sample::<f64, _>(Open01).ln() / a
+            }
+            Self::Poisson if a == 0.0 => 0.0,
+            // Past the sampler's range the law is normal to more digits than an f64 has.
+            Self::Poisson if a > 1e18 => a + a.sqrt() * rng.sample::<f64, _>(StandardNormal),
+            Self::Poisson => rng.sample(Poisson::new(a).ok()?),
+            Self::Binomial if !(0.0..=9e15).contains(&a) => return None,
+            Self::Binomial => rng.sample(Binomial::new(a as u64, b).ok()?) as f64,
+        })
+    }
+}

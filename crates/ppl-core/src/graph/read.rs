@@ -1,0 +1,104 @@
+//! Plain evaluation, one node at a time: for folding constants and for reading values while tracing.
+//! The native engine is tested against it.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{Graph, Id, Op, Placement, Routine, View};
+use crate::error::{Error, EvalError, Result, error};
+
+/// Evaluates nodes of one graph at one point and remembers them.
+#[derive(Default)]
+pub(crate) struct Reader {
+    /// The run's inputs; zeros follow its end.
+    point: Vec<f64>,
+    known: FxHashMap<Id, SmallVec<[f64; 1]>>,
+}
+
+impl Reader {
+    pub fn at(point: Vec<f64>) -> Self {
+        Self { point, known: FxHashMap::default() }
+    }
+
+    pub fn read<'a>(&'a mut self, graph: &'a Graph, id: Id) -> Result<&'a [f64]> {
+        self.compute(graph, id).map_err(|(failed, error)| match graph.origin(failed) {
+            Some(location) => Error::from(error).at_location(location),
+            None => error.into(),
+        })?;
+        Ok(self.get(graph, id))
+    }
+
+    fn has(&self, graph: &Graph, id: Id) -> bool {
+        graph.stored(id).is_some() || self.known.contains_key(&id)
+    }
+
+    fn get<'a>(&'a self, graph: &'a Graph, id: Id) -> &'a [f64] {
+        graph.stored(id).unwrap_or_else(|| &self.known[&id])
+    }
+
+    fn compute(&mut self, graph: &Graph, root: Id) -> Result<(), (Id, EvalError)> {
+        let mut waiting: SmallVec<[Id; 16]> = SmallVec::from_elem(root, 1);
+        while let Some(&id) = waiting.last() {
+            let depth = waiting.len();
+            if !self.has(graph, id) {
+                waiting.extend(graph.args(id).iter().copied().filter(|&arg| !self.has(graph, arg)));
+                if waiting.len() > depth {
+                    continue;
+                }
+                let numbers = self.apply(graph, graph.op(id), graph.args(id), graph.shape(id));
+                let numbers = numbers.map_err(|error| (id, error))?;
+                self.known.insert(id, if let [x] = numbers[..] { [x].into() } else { numbers.into() });
+            }
+            waiting.pop();
+        }
+        Ok(())
+    }
+
+    /// Evaluates an operation that need not be in the graph.
+    pub(super) fn apply(
+        &mut self,
+        graph: &Graph,
+        op: Op,
+        args: &[Id],
+        shape: &[usize],
+    ) -> Result<Vec<f64>, EvalError> {
+        for &arg in args {
+            self.compute(graph, arg).map_err(|(_, error)| error)?;
+        }
+        let mut out = vec![0.0; shape.iter().product()];
+        let [a, b, c] = std::array::from_fn(|i| args.get(i).map_or(&[][..], |&arg| self.get(graph, arg)));
+        match op {
+            Op::Input(offset) => {
+                out.iter_mut().zip(self.point.iter().skip(offset)).for_each(|(to, &x)| *to = x)
+            }
+            Op::Argument(_) => return Err(escaped_argument().into()),
+            Op::Concat { axis } => {
+                for (place, &part) in Placement::of_parts(graph, args, View::of(shape, axis)).zip(args) {
+                    Routine::Place(place).run([self.get(graph, part), &[], &[]], &mut out)?;
+                }
+            }
+            Op::Custom(index) => graph.custom_at(index).workspace().forward(a, &mut out)?,
+            Op::CustomGradient(index) => {
+                let mut workspace = graph.custom_at(index).workspace();
+                workspace.forward(a, &mut b.to_vec())?;
+                workspace.backward(a, c, &mut out)?;
+            }
+            _ if op.is_elementwise() => {
+                for (i, result) in out.iter_mut().enumerate() {
+                    *result =
+                        op.on_numbers([a, b, c].map(|all| all.get(i).or(all.first()).map_or(0.0, |&x| x)));
+                }
+            }
+            _ => Routine::plan(graph, op, args, shape).run([a, b, c], &mut out)?,
+        }
+        Ok(out)
+    }
+}
+
+pub(crate) fn escaped_argument() -> Error {
+    error!(
+        Unsupported,
+        "a value that depends on the time or state of an ODE was read, or used outside its right-hand side; \
+         choose between branches there with `select`"
+    )
+}

@@ -1,0 +1,192 @@
+//! One execution of a model: its graph, plates and handlers. This is the only thread-local state.
+
+use std::cell::RefCell;
+use std::hash::{BuildHasher, RandomState};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rustc_hash::FxHashMap;
+
+use crate::error::{Error, Result, error};
+use crate::graph::{Graph, Id, Reader};
+use crate::handler::Active;
+use crate::value::Axes;
+use crate::{Name, Value};
+
+/// The most operations that one run may record.
+const MAX_NODES: usize = 100_000_000;
+
+pub(crate) struct Run {
+    /// Tells this run's values from those of any other.
+    pub generation: u64,
+    pub graph: Graph,
+    pub reader: Reader,
+    pub axes: Axes,
+    /// The axes of the open plates, outermost first.
+    pub plates: Vec<usize>,
+    /// Outermost first.
+    pub handlers: Vec<Box<dyn Active>>,
+    /// How many model calls are open.
+    pub depth: usize,
+    pub sites: usize,
+    /// How often each name has been hidden, so that hidden namesakes draw differently.
+    pub hidden: FxHashMap<Name, u64>,
+    /// The key of draws that no handler seeds.
+    pub key: Value,
+    /// The nodes of the inputs, which take up `input_len` numbers.
+    pub inputs: Vec<Id>,
+    pub input_len: usize,
+    /// Values that control flow has read, with what they were.
+    pub guards: Vec<(Id, f64)>,
+    /// Whether a gradient will be taken, which a number read out of the graph would escape.
+    pub differentiated: bool,
+    /// The site or line being processed, which takes the blame for errors in library code.
+    blamed: Option<(Option<Name>, &'static Location<'static>)>,
+    error: Option<Error>,
+}
+
+thread_local! {
+    static CURRENT: RefCell<Option<Box<Run>>> = const { RefCell::new(None) };
+}
+
+/// The payload that leaves a failed model.
+struct Failed;
+
+/// A seed that differs from call to call.
+pub fn fresh_seed() -> u64 {
+    RandomState::new().hash_one(0_u8)
+}
+
+/// A random key as a number that survives in an f64.
+pub fn key_from(seed: u64) -> f64 {
+    (crate::graph::mix(seed, 0) >> 11) as f64
+}
+
+impl Run {
+    /// A run whose inputs, when read, are `point` followed by zeros.
+    pub fn at(point: &[f64]) -> Box<Self> {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
+        Box::new(Self {
+            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
+            graph: Graph::default(),
+            reader: Reader::at(point.to_vec()),
+            axes: Axes::default(),
+            plates: Vec::new(),
+            handlers: Vec::new(),
+            depth: 0,
+            sites: 0,
+            hidden: FxHashMap::default(),
+            key: key_from(fresh_seed()).into(),
+            inputs: Vec::new(),
+            input_len: 0,
+            guards: Vec::new(),
+            differentiated: false,
+            blamed: None,
+            error: None,
+        })
+    }
+
+    /// Makes this the thread's run while `body` executes, then restores the one it interrupted.
+    pub fn enter<T>(self: Box<Self>, body: impl FnOnce() -> Result<T>) -> Result<(T, Box<Self>)> {
+        let outer = CURRENT.replace(Some(self));
+        let outcome = catch_unwind(AssertUnwindSafe(body));
+        let mut run = CURRENT.replace(outer).expect("the run stays installed until here");
+        match (outcome, run.error.take()) {
+            (Err(payload), _) if !payload.is::<Failed>() => resume_unwind(payload),
+            (_, Some(error)) => Err(error),
+            (Ok(result), None) => Ok((result?, run)),
+            (Err(payload), None) => resume_unwind(payload),
+        }
+    }
+
+    /// Keeps `error` unless an earlier one is kept.
+    pub fn fail(&mut self, mut error: Error) {
+        if let Some((name, location)) = &self.blamed {
+            error = name.iter().fold(error.at_location(location), Error::at_site);
+        }
+        self.error.get_or_insert(error);
+    }
+
+    fn attempt<T>(
+        &mut self,
+        location: &'static Location<'static>,
+        step: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Option<T> {
+        if self.error.is_some() {
+            return None;
+        }
+        let first = self.graph.size();
+        let result = match first > MAX_NODES {
+            true => Err(error!(
+                TooLarge,
+                "the model has made over {MAX_NODES} operations; does a loop never end?"
+            )),
+            false => step(self),
+        };
+        let location = self.blamed.as_ref().map_or(location, |blamed| blamed.1);
+        self.graph.attribute(first, location);
+        result.map_err(|error| self.fail(error.at_location(location))).ok()
+    }
+}
+
+pub(crate) fn is_active() -> bool {
+    CURRENT.with_borrow(Option::is_some)
+}
+
+/// Uses the run, failed or not. `step` must not operate on [`Value`]s, which would borrow it again.
+pub(crate) fn with<T>(step: impl FnOnce(&mut Run) -> T) -> Option<T> {
+    CURRENT.with_borrow_mut(|run| run.as_deref_mut().map(step))
+}
+
+/// As [`with`], but an error fails the run, and a failed run does nothing more.
+#[track_caller]
+pub(crate) fn attempt<T>(step: impl FnOnce(&mut Run) -> Result<T>) -> Option<T> {
+    let location = Location::caller();
+    with(|run| run.attempt(location, step)).flatten()
+}
+
+/// The run's error, if it has failed.
+pub(crate) fn status() -> Result<()> {
+    with(|run| run.error.clone()).flatten().map_or(Ok(()), Err)
+}
+
+/// As [`attempt`], for library code that can return the error itself.
+#[track_caller]
+pub(crate) fn checked<T>(step: impl FnOnce(&mut Run) -> Result<T>) -> Result<T> {
+    attempt(step).ok_or_else(|| status().err().unwrap_or_else(outside_any_run))
+}
+
+/// Runs library code on behalf of a user's line, and perhaps a site, which any error then names.
+pub(crate) fn blaming<T>(
+    site: Option<&Name>,
+    location: &'static Location<'static>,
+    step: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    let outer = with(|run| match site.is_some() || run.blamed.is_none() {
+        true => run.blamed.replace((site.cloned(), location)),
+        false => run.blamed.clone(),
+    });
+    let result = step();
+    with(|run| {
+        if let Err(error) = &result {
+            run.fail(error.clone());
+        }
+        run.blamed = outer.flatten();
+    });
+    status().and(result)
+}
+
+pub(crate) fn outside_any_run() -> Error {
+    error!(
+        ForeignValue,
+        "arrays and sites exist only while a model runs; use a `#[model]` function or `ppl::eval`"
+    )
+}
+
+/// Leaves a failed model, so that no loop goes on with meaningless numbers.
+/// Under `panic = "abort"` there is no way out, and this returns.
+pub(crate) fn leave_if_failed() {
+    if cfg!(panic = "unwind") && with(|run| run.error.is_some()) == Some(true) {
+        resume_unwind(Box::new(Failed));
+    }
+}

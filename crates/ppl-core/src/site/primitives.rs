@@ -1,0 +1,169 @@
+//! The functions behind the site macros.
+
+use std::marker::PhantomData;
+use std::panic::Location;
+use std::sync::Arc;
+
+use super::{Site, SiteKind};
+use crate::dist::{Bound, Dist, DistributionExt, Flat};
+use crate::error::{Result, error};
+use crate::value::Operand;
+use crate::{Data, Name, Support, Value, handler, run};
+
+/// The most sites in one run.
+const MAX_SITES: usize = 20_000_000;
+
+/// What `observe!` takes: data, a value, or an `Option` of either.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be observed",
+    note = "`observe!` takes numbers (alone or in slices, arrays or vectors), a `Value`, or an `Option` of those"
+)]
+pub trait Observation {
+    /// The value, if there is one.
+    fn into_value(self) -> Option<Value>;
+}
+
+impl<T: Into<Value>> Observation for T {
+    fn into_value(self) -> Option<Value> {
+        Some(self.into())
+    }
+}
+
+impl<T: Into<Value>> Observation for Option<T> {
+    fn into_value(self) -> Option<Value> {
+        self.map(Into::into)
+    }
+}
+
+impl<T: Clone + Into<Value>> Observation for &Option<T> {
+    fn into_value(self) -> Option<Value> {
+        self.clone().into_value()
+    }
+}
+
+/// Makes a site, lets `fill` give it a value, and sends it through the handlers.
+#[track_caller]
+fn statement(
+    name: Name,
+    kind: SiteKind,
+    bind: impl FnOnce() -> Result<Bound>,
+    fill: impl FnOnce(&mut Site) -> Result<()>,
+) -> Value {
+    assert!(run::is_active(), "site `{name}`: {}", run::outside_any_run());
+    let location = Location::caller();
+    let value = run::blaming(Some(&name), location, || {
+        run::checked(|run| {
+            run.sites += 1;
+            match run.sites > MAX_SITES {
+                true => {
+                    Err(error!(TooLarge, "the model has made over {MAX_SITES} sites; does a loop never end?"))
+                }
+                false => Ok(()),
+            }
+        })?;
+        let bound = bind()?;
+        let mut site = Site {
+            name: name.clone(),
+            kind,
+            location,
+            repeats: bound.batch.is_empty(),
+            bound: Arc::new(bound),
+            value: None,
+            fallback: None,
+            observed: false,
+            trusted: false,
+            scale: 1.0.into(),
+            key: None,
+            hidden: false,
+        };
+        fill(&mut site)?;
+        handler::dispatch(&mut site)?;
+        Ok(site.value())
+    });
+    run::leave_if_failed();
+    value.ok().flatten().unwrap_or(Value::INVALID)
+}
+
+/// A site with no distribution, whose `value` gains an axis for each open plate.
+#[track_caller]
+fn computed(name: Name, kind: SiteKind, value: Value, support: Support) -> Value {
+    let spread = std::cell::Cell::new(value);
+    let bind = || {
+        let event = support.event.len();
+        let (aligned, frame) = run::checked(|run| {
+            let mut operands = [Operand::new(run.tensor(value)?, event)];
+            let plates = run.plate_frame();
+            let frame = run.align(&mut operands, &plates, &plates.names)?;
+            Ok((run.value(&operands[0].tensor)?, frame))
+        })?;
+        let bound = Bound::within(Flat::on(support).expand(&frame.shape[frame.names.len()..]), &frame.names)?;
+        spread.set(aligned.broadcast_to(bound.shape()));
+        Ok(bound)
+    };
+    statement(name, kind, bind, |site| {
+        match kind {
+            SiteKind::Param => site.fallback = Some(spread.get()),
+            _ => site.value = Some(spread.get()),
+        }
+        Ok(())
+    })
+}
+
+/// Behind `sample!`.
+#[track_caller]
+pub fn sample(name: impl Into<Name>, dist: impl Into<Dist>) -> Value {
+    statement(name.into(), SiteKind::Sample, || Bound::at_site(dist.into()), |_| Ok(()))
+}
+
+/// Behind `observe!`.
+#[track_caller]
+pub fn observe(name: impl Into<Name>, dist: impl Into<Dist>, data: impl Observation) -> Value {
+    let fill = |site: &mut Site| data.into_value().map_or(Ok(()), |data| site.observe(data));
+    statement(name.into(), SiteKind::Observe, || Bound::at_site(dist.into()), fill)
+}
+
+/// Behind `deterministic!`.
+#[track_caller]
+pub fn deterministic(name: impl Into<Name>, value: impl Into<Value>) -> Value {
+    computed(name.into(), SiteKind::Deterministic, value.into(), Support::real())
+}
+
+/// Behind `factor!`.
+#[track_caller]
+pub fn factor(name: impl Into<Name>, log_density: impl Into<Value>) {
+    computed(name.into(), SiteKind::Factor, log_density.into(), Support::real());
+}
+
+/// Behind `param!`.
+#[track_caller]
+pub fn param(name: impl Into<Name>, initial: impl Data, support: Support) -> Value {
+    computed(name.into(), SiteKind::Param, initial.into(), support)
+}
+
+/// Keeps a plate open until it is dropped, on the thread of its run.
+pub struct PlateGuard {
+    depth: usize,
+    thread: PhantomData<*const ()>,
+}
+
+/// Behind `plate!`.
+#[track_caller]
+pub fn plate(name: &str, size: usize) -> PlateGuard {
+    let depth = run::with(|run| run.plates.len());
+    let depth = depth.unwrap_or_else(|| panic!("plate `{name}`: {}", run::outside_any_run()));
+    run::attempt(|run| {
+        if run.plates.iter().any(|&axis| run.axes.name(axis) == name) {
+            return Err(error!(Shape, "the plate `{name}` is inside another of the same name; rename one"));
+        }
+        let axis = run.axes.number(name, size);
+        run.plates.push(axis);
+        Ok(())
+    });
+    PlateGuard { depth, thread: PhantomData }
+}
+
+impl Drop for PlateGuard {
+    fn drop(&mut self) {
+        run::with(|run| run.plates.truncate(self.depth));
+    }
+}

@@ -1,0 +1,184 @@
+//! The sets that random values live in.
+
+mod transform;
+
+use crate::array::Dims;
+use crate::dist::{Domain, Parameter};
+use crate::error::{Result, error};
+use crate::{Array, Value};
+
+/// How far from 1 the sum of a simplex may be. Wide enough for `f32` data.
+pub(crate) const SIMPLEX_TOLERANCE: f64 = 1e-6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Real,
+    Integer,
+    Ordered,
+    Simplex,
+}
+
+/// The set of values that a distribution or a parameter can take.
+///
+/// It decides how observed data is checked, and how inference maps the set to unconstrained numbers.
+/// Bounds may be [`Value`]s, so they can depend on other sites; an infinite bound is no bound.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// use ppl::prelude::*;
+///
+/// #[model]
+/// fn triangle() {
+///     let a = sample!(Flat::on(Support::unit_interval()));
+///     let _b = sample!("b", Flat::on(Support::interval(0.0, 1.0 - a)));
+/// }
+/// assert!(triangle().substitute("a", 0.5).substitute("b", 0.25).trace().is_ok());
+/// assert!(triangle().substitute("a", 0.5).substitute("b", 0.75).trace().is_err());
+/// ```
+#[derive(Clone, Debug)]
+pub struct Support {
+    pub(crate) kind: Kind,
+    pub(crate) lower: Value,
+    pub(crate) upper: Value,
+    /// Whether the lower bound itself is left out.
+    pub(crate) open: bool,
+    /// The shape of one value: empty for a number.
+    pub(crate) event: Dims,
+}
+
+impl Support {
+    /// All finite numbers.
+    pub fn real() -> Self {
+        Self::interval(f64::NEG_INFINITY, f64::INFINITY)
+    }
+
+    /// The numbers above 0.
+    pub fn positive() -> Self {
+        Self { open: true, ..Self::non_negative() }
+    }
+
+    /// 0 and the numbers above it.
+    pub fn non_negative() -> Self {
+        Self::interval(0.0, f64::INFINITY)
+    }
+
+    /// The numbers from 0 to 1.
+    pub fn unit_interval() -> Self {
+        Self::interval(0.0, 1.0)
+    }
+
+    /// The numbers from `lower` to `upper`, both included.
+    #[track_caller]
+    pub fn interval(lower: impl Into<Value>, upper: impl Into<Value>) -> Self {
+        Self { kind: Kind::Real, lower: lower.into(), upper: upper.into(), open: false, event: Dims::new() }
+    }
+
+    /// The whole numbers from `lower` to `upper`, both included.
+    #[track_caller]
+    pub fn integers(lower: impl Into<Value>, upper: impl Into<Value>) -> Self {
+        Self { kind: Kind::Integer, ..Self::interval(lower, upper) }
+    }
+
+    /// Vectors of `len` non-negative numbers that sum to 1.
+    pub fn simplex(len: usize) -> Self {
+        Self { kind: Kind::Simplex, ..Self::unit_interval().vector(len) }
+    }
+
+    /// Vectors of `len` values from this set.
+    #[must_use]
+    pub fn vector(mut self, len: usize) -> Self {
+        self.event.insert(0, len);
+        self
+    }
+
+    /// Increasing vectors of `len` numbers from this interval.
+    #[must_use]
+    #[track_caller]
+    pub fn ordered(self, len: usize) -> Self {
+        if self.kind != Kind::Real || !self.event.is_empty() {
+            Value::failure(error!(Unsupported, "only continuous scalars can be ordered"));
+            return Self { lower: Value::INVALID, ..self };
+        }
+        Self { kind: Kind::Ordered, ..self.vector(len) }
+    }
+
+    /// Whether the set holds only whole numbers.
+    pub fn is_discrete(&self) -> bool {
+        self.kind == Kind::Integer
+    }
+
+    /// The bounds as parameters, for a distribution that is given its support.
+    pub(crate) fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        let axes = self.event.len();
+        [("lower", &mut self.lower), ("upper", &mut self.upper)]
+            .into_iter()
+            .filter(|(_, bound)| bound.constant().is_none_or(f64::is_nan))
+            .map(|(name, bound)| Parameter::new(name, bound, Domain::ExtendedReal).with_optional_axes(axes))
+            .collect()
+    }
+
+    /// 1 for each value of `x` that is in the set. The axes of one value are reduced away.
+    pub(crate) fn contains(&self, x: Value) -> Value {
+        let above = match self.open || self.lower.constant() == Some(f64::NEG_INFINITY) {
+            true => x.gt(self.lower),
+            false => x.ge(self.lower),
+        };
+        let inside = match self.upper.constant() {
+            Some(f64::INFINITY) => above.and(x.lt(self.upper)),
+            _ => above.and(x.le(self.upper)),
+        };
+        let event = self.event.len();
+        match self.kind {
+            Kind::Real => all(inside, event),
+            Kind::Integer => all(inside.and(x.floor().equals(x)), event),
+            Kind::Ordered => {
+                let len = self.event[event - 1];
+                let rising = x.slice_in(-1, ..len.saturating_sub(1)).le(x.slice_in(-1, len.min(1)..));
+                all(inside, event).and(all(rising, event))
+            }
+            Kind::Simplex => all(is_simplex(x), event - 1),
+        }
+    }
+
+    /// Some point of the set, to stand in for values that are masked or outside it.
+    pub(crate) fn inner_point(&self) -> Value {
+        let (lower, upper) = (self.lower, self.upper);
+        match self.kind {
+            Kind::Simplex => (1.0 / self.event[self.event.len() - 1] as f64).into(),
+            Kind::Integer => Value::from(0.0).clamp(-(-lower).floor(), upper.floor()),
+            Kind::Real | Kind::Ordered => lower.is_finite().select(
+                upper.is_finite().select(0.5 * (lower + upper), lower + 1.0),
+                upper.is_finite().select(upper - 1.0, 0.0),
+            ),
+        }
+        .detach()
+    }
+
+    /// The set in words, with its bounds as `read` gives them.
+    pub(crate) fn describe(&self, read: impl Fn(Value) -> Result<Array>) -> Result<String> {
+        let (lower, upper) = (read(self.lower)?, read(self.upper)?);
+        let endless = |bound: &Array| bound.to_f64().iter().all(|x| x.is_infinite());
+        let range = match (endless(&lower), endless(&upper)) {
+            (true, true) => String::new(),
+            (false, true) if self.open => format!(" above {lower}"),
+            (false, true) => format!(" from {lower} up"),
+            (true, false) => format!(" up to {upper}"),
+            (false, false) => format!(" from {lower} to {upper}"),
+        };
+        Ok(match self.kind {
+            Kind::Real => format!("the finite numbers{range}"),
+            Kind::Integer => format!("the whole numbers{range}"),
+            Kind::Ordered => format!("the increasing vectors of finite numbers{range}"),
+            Kind::Simplex => "the vectors of non-negative numbers that sum to 1".to_owned(),
+        })
+    }
+}
+
+/// 1 where `truth` is 1 all along its last `axes` axes.
+pub(crate) fn all(truth: Value, axes: usize) -> Value {
+    if axes == 0 { truth } else { !(!truth).sum_last(axes) }
+}
+
+pub(crate) fn is_simplex(x: Value) -> Value {
+    all(x.ge(0.0), 1).and((x.sum_over(-1) - 1.0).abs().le(SIMPLEX_TOLERANCE))
+}

@@ -1,0 +1,153 @@
+//! The bijections between supports and unconstrained numbers.
+
+use super::{Kind, Support};
+use crate::error::error;
+use crate::{Value, concat_in};
+
+/// A constrained value, and the log determinant of the map that made it.
+pub(crate) struct Constrained {
+    pub value: Value,
+    pub log_jacobian: Value,
+}
+
+/// 1 where there is a bound. One that varies is taken to be finite.
+fn bounds(bound: Value) -> Value {
+    if bound.varies() { 1.0.into() } else { bound.is_finite() }
+}
+
+fn last_len(x: Value) -> usize {
+    x.shape().pop().unwrap_or(1)
+}
+
+/// Zeros of the shape of `x` without its last axis.
+fn zeros_beside(x: Value) -> Value {
+    let mut shape = x.shape();
+    shape.pop();
+    Value::full(shape, 0.0)
+}
+
+fn reversed(x: Value) -> Value {
+    x.take_in(-1, (0..last_len(x)).rev().collect::<Vec<_>>())
+}
+
+fn differences(x: Value) -> Value {
+    x.slice_in(-1, 1..) - x.slice_in(-1, ..last_len(x) - 1)
+}
+
+/// Stick-breaking offsets, by which zeros map to the centre of the simplex.
+fn stick_offsets(breaks: usize) -> Vec<f64> {
+    (0..breaks).map(|k| ((breaks - k) as f64).ln()).collect()
+}
+
+/// The logs of a simplex with one more entry than `free`. Their sum is the log Jacobian.
+fn log_simplex(free: Value) -> Value {
+    let logits = free - stick_offsets(last_len(free));
+    let zeros = zeros_beside(free);
+    concat_in(-1, [logits.log_sigmoid(), zeros]) + concat_in(-1, [zeros, (-logits).log_sigmoid().cumsum()])
+}
+
+fn free_simplex(x: Value) -> Value {
+    let breaks = last_len(x) - 1;
+    let rest = reversed(reversed(x).cumsum()).slice_in(-1, 1..);
+    x.slice_in(-1, ..breaks).ln() - rest.ln() + stick_offsets(breaks)
+}
+
+impl Support {
+    /// The shape of the unconstrained form of a value of `shape`.
+    pub(crate) fn free_shape(&self, shape: &[usize]) -> Vec<usize> {
+        let mut free = shape.to_vec();
+        if let (Kind::Simplex, Some(last)) = (self.kind, free.last_mut()) {
+            *last = last.saturating_sub(1);
+        }
+        free
+    }
+
+    /// Picks, element by element, the formula for two bounds, a lower one, an upper one or none.
+    fn by_bounds<const N: usize>(&self, formula: impl Fn(bool, bool) -> [Value; N]) -> [Value; N] {
+        let choose = |test: Value, branch: &dyn Fn(bool) -> [Value; N]| match test.constant() {
+            Some(known) => branch(known != 0.0),
+            None => {
+                let (yes, no) = (branch(true), branch(false));
+                std::array::from_fn(|i| test.select(yes[i], no[i]))
+            }
+        };
+        choose(bounds(self.lower), &|lower| choose(bounds(self.upper), &|upper| formula(lower, upper)))
+    }
+
+    pub(crate) fn constrain(&self, free: Value) -> Constrained {
+        let (lower, upper) = (self.lower, self.upper);
+        let [value, log_slopes] = match self.kind {
+            Kind::Real => self.by_bounds(|below, above| match (below, above) {
+                (true, true) => {
+                    let width = upper - lower;
+                    [lower + width * free.sigmoid(), free.log_sigmoid() + (-free).log_sigmoid() + width.ln()]
+                }
+                (true, false) => [lower + free.exp(), free],
+                (false, true) => [upper - free.exp(), free],
+                (false, false) => [free, 0.0.into()],
+            }),
+            Kind::Ordered if free.size() == 0 => [free, 0.0.into()],
+            Kind::Ordered => self.constrain_ordered(free),
+            Kind::Simplex => {
+                let logs = log_simplex(free);
+                [logs.exp(), logs]
+            }
+            Kind::Integer => {
+                [Value::failure(error!(Unsupported, "whole numbers have no unconstrained form")); 2]
+            }
+        };
+        Constrained { value, log_jacobian: log_slopes.sum() }
+    }
+
+    fn constrain_ordered(&self, free: Value) -> [Value; 2] {
+        let (lower, upper, len) = (self.lower, self.upper, last_len(free));
+        if last_len(lower) != 1 || last_len(upper) != 1 {
+            return [Value::failure(error!(
+                Shape,
+                "all entries of an ordered vector must have the same bounds"
+            )); 2];
+        }
+        self.by_bounds(|below, above| match (below, above) {
+            (true, true) => {
+                let (gaps, width) = (log_simplex(free), upper - lower);
+                let log_jacobian = gaps.sum_over(-1).column() + len as f64 * width.ln();
+                [lower + width * gaps.exp().slice_in(-1, ..len).cumsum(), log_jacobian]
+            }
+            (true, false) => [lower + free.exp().cumsum(), free.sum_over(-1).column()],
+            (false, true) => [upper - reversed(free.exp().cumsum()), free.sum_over(-1).column()],
+            (false, false) => {
+                let log_gaps = free.slice_in(-1, 1..);
+                [
+                    concat_in(-1, [free.slice_in(-1, ..1), log_gaps.exp()]).cumsum(),
+                    log_gaps.sum_over(-1).column(),
+                ]
+            }
+        })
+    }
+
+    /// The inverse of [`constrain`](Self::constrain). It is not finite on the edge of the set or outside it.
+    pub(crate) fn unconstrain(&self, x: Value) -> Value {
+        let (lower, upper) = (self.lower, self.upper);
+        let from_zero = |x: Value| differences(concat_in(-1, [zeros_beside(x), x]));
+        let [free] = match self.kind {
+            Kind::Real => self.by_bounds(|below, above| match (below, above) {
+                (true, true) => [(x - lower).ln() - (upper - x).ln()],
+                (true, false) => [(x - lower).ln()],
+                (false, true) => [(upper - x).ln()],
+                (false, false) => [x],
+            }),
+            Kind::Ordered if x.size() > 0 => self.by_bounds(|below, above| match (below, above) {
+                (true, true) => [free_simplex(concat_in(
+                    -1,
+                    [from_zero(x - lower), (upper - x).at_in(-1, last_len(x) - 1)],
+                ))],
+                (true, false) => [from_zero(x - lower).ln()],
+                (false, true) => [from_zero(upper - reversed(x)).ln()],
+                (false, false) => [concat_in(-1, [x.slice_in(-1, ..1), differences(x).ln()])],
+            }),
+            Kind::Simplex if x.size() > 0 => [free_simplex(x)],
+            _ => [x],
+        };
+        free
+    }
+}
