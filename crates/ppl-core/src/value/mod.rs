@@ -2,6 +2,7 @@
 
 mod axes;
 mod index;
+mod internal;
 mod linear;
 mod math;
 mod operators;
