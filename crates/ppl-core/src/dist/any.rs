@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Bound, Distribution};
+use super::truncated::Truncated;
+use super::{Bound, Distribution, tails};
 use crate::Value;
 use crate::array::Dims;
 use crate::error::Result;
@@ -58,6 +59,39 @@ pub trait DistributionExt: Clone + Into<Dist> + sealed::Sealed {
     #[track_caller]
     fn log_prob(&self, x: impl Into<Value>) -> Value {
         evaluate(self.clone().into(), x.into(), Bound::guarded_log_density)
+    }
+
+    /// `ln P(X <= x)` at any number `x`, accurate far into the tails. For scalar families only.
+    ///
+    /// ```
+    /// # extern crate ppl_core as ppl;
+    /// # use ppl::prelude::*;
+    /// assert!((Normal::new(0.0, 1.0).log_cdf(-50.0).item() + 1254.831361).abs() < 1e-6);
+    /// ```
+    #[track_caller]
+    fn log_cdf(&self, x: impl Into<Value>) -> Value {
+        evaluate(self.clone().into(), x.into(), |bound, x| bound.log_tail(x, tails::log_lower, "log_cdf"))
+    }
+
+    /// `ln P(X > x)`, the log of the survival function: the likelihood of a value censored at `x`.
+    #[track_caller]
+    fn log_sf(&self, x: impl Into<Value>) -> Value {
+        evaluate(self.clone().into(), x.into(), |bound, x| bound.log_tail(x, tails::log_upper, "log_sf"))
+    }
+
+    /// Restricts a scalar family to the values from `lower` to `upper`, both included, and normalises it
+    /// again. An infinite bound is no bound.
+    ///
+    /// ```
+    /// # extern crate ppl_core as ppl;
+    /// # use ppl::prelude::*;
+    /// let positive_count = Poisson::new(1.0).truncated(1, f64::INFINITY);
+    /// assert!((positive_count.log_prob(1).item() + 1.0_f64.exp_m1().ln()).abs() < 1e-12);
+    /// ```
+    #[track_caller]
+    fn truncated(self, lower: impl Into<Value>, upper: impl Into<Value>) -> Dist {
+        let dist: Dist = self.into();
+        Dist { family: Box::new(Truncated::new(dist.family, lower.into(), upper.into())), ..dist }
     }
 
     /// Independent copies, as axes of the site that come after those of its plates.

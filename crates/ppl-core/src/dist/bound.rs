@@ -1,6 +1,6 @@
 //! A distribution lined up with a site: its shape is settled and its parameters have no names.
 
-use super::{Dist, Distribution, Noise, ordered};
+use super::{Dist, Distribution, Noise, ordered, tails};
 use crate::array::{Array, Dims, unravel};
 use crate::error::{Error, Result, error};
 use crate::run::{self, Run};
@@ -21,6 +21,8 @@ pub(crate) struct Bound {
     /// A mask not yet lined up, because observed data may still set the shape.
     loose_mask: Option<Value>,
     ordered: bool,
+    /// The batch axes that parameters have. Observed data may give `batch` more.
+    parameter_rank: usize,
 }
 
 /// Something that must hold for a density to mean anything.
@@ -30,6 +32,8 @@ pub(crate) struct Check {
     value: Value,
     /// The axes of `value` that `holds` lacks.
     axes: usize,
+    /// The axes of `holds` that lie within one value, such as that of a mixture's components.
+    inner_axes: usize,
     pub holds: Value,
 }
 
@@ -105,7 +109,8 @@ impl Bound {
         }
         check_size(&[&batch[..], &support.event].concat())?;
         run::status()?;
-        Ok((Self { family, support, names, batch, mask: None, loose_mask: mask, ordered }, x))
+        let parameter_rank = batch.len();
+        Ok((Self { family, support, names, batch, mask: None, loose_mask: mask, ordered, parameter_rank }, x))
     }
 
     pub fn shape(&self) -> Dims {
@@ -132,14 +137,36 @@ impl Bound {
 
     /// As `log_density`, but `-inf` wherever `x` or a parameter is out of range.
     pub fn guarded_log_density(&self, x: Value) -> Value {
-        let checks = self.parameter_checks(false);
-        let valid = checks.iter().fold(self.support.contains(x), |valid, check| valid.and(check.holds));
+        let valid = self.support.contains(x).and(self.parameters_hold());
         // A NaN is not improbable but unknown, and stays one.
         let outside = all(x.equals(x), self.support.event.len()).select(f64::NEG_INFINITY, f64::NAN);
         match self.mask {
             Some(mask) => self.log_density_where(Some(valid.and(mask)), x, mask.select(outside, 0.0)),
             None => self.log_density_where(Some(valid), x, outside),
         }
+    }
+
+    /// A log `tail` at any `x`: 0 where masked, and `-inf` where a parameter is out of range.
+    pub fn log_tail(
+        &self,
+        x: Value,
+        tail: fn(&dyn Distribution, Value) -> Option<Value>,
+        method: &str,
+    ) -> Value {
+        if self.ordered {
+            return Value::failure(error!(Unsupported, "`{method}` is not defined for an ordered vector"));
+        }
+        let Some(terms) = tail(&*self.family, x) else {
+            return Value::failure(tails::missing(&*self.family, method));
+        };
+        let terms = self.parameters_hold().select(terms, f64::NEG_INFINITY);
+        self.mask.map_or(terms, |mask| mask.select(terms, 0.0))
+    }
+
+    /// 1 for each value whose parameters are in range.
+    fn parameters_hold(&self) -> Value {
+        let whole = |check: &Check| all(check.holds, check.inner_axes);
+        self.parameter_checks(false).iter().map(whole).product()
     }
 
     fn log_density_where(&self, counted: Option<Value>, x: Value, otherwise: Value) -> Value {
@@ -149,11 +176,7 @@ impl Bound {
         };
         let terms = match counted {
             None => formula(x),
-            // What is left out must not reach the formula: it might index or solve with it.
-            Some(counted) => {
-                let each = self.support.event.iter().fold(counted, |mask, _| mask.column());
-                counted.select(formula(each.select(x, self.support.inner_point())), otherwise)
-            }
+            Some(counted) => self.support.only_where(counted, x, formula, otherwise),
         };
         terms.broadcast_to(&self.batch)
     }
@@ -194,20 +217,9 @@ impl Bound {
         axes: usize,
         holds: Value,
     ) -> Check {
-        let Some(mask) = self.mask else {
-            return Check { parameter, value, axes, holds };
-        };
-        // Parameters of a site that took its shape from the data have only their own axes.
-        let own = match parameter.is_some() && self.names.is_empty() && self.parameters_are_single() {
-            true => holds.rank(),
-            false => holds.rank().saturating_sub(self.batch.len()),
-        };
-        Check { parameter, value, axes, holds: holds.or((0..own).fold(!mask, |masked, _| masked.column())) }
-    }
-
-    fn parameters_are_single(&self) -> bool {
-        let ordered = usize::from(self.ordered);
-        self.family.clone().parameters().iter().all(|p| p.value.rank() <= p.axes + p.optional_axes + ordered)
+        let inner_axes = parameter.map_or(0, |_| holds.rank().saturating_sub(self.parameter_rank));
+        let excuse = |mask: Value| holds.or((0..inner_axes).fold(!mask, |masked, _| masked.column()));
+        Check { parameter, value, axes, inner_axes, holds: self.mask.map_or(holds, excuse) }
     }
 
     /// Fails on the first check that data alone breaks.

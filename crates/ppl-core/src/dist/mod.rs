@@ -9,6 +9,8 @@ pub(crate) mod families;
 mod noise;
 mod ordered;
 mod parameter;
+mod tails;
+mod truncated;
 
 pub use any::{Dist, DistributionExt};
 pub(crate) use bound::{Bound, Check};

@@ -11,6 +11,8 @@ pub enum Domain {
     Real,
     /// Anything but NaN, as for a logit or a bound.
     ExtendedReal,
+    /// Finite or `-inf`: the logarithm of a number that may be 0.
+    Logarithm,
     /// Finite and above 0.
     Positive,
     /// Finite and not below 0.
@@ -40,6 +42,7 @@ impl Domain {
         match self {
             Self::Real => "finite",
             Self::ExtendedReal => "a number",
+            Self::Logarithm => "a number below infinity",
             Self::Positive => "positive and finite",
             Self::NonNegative => "finite and not negative",
             Self::Probability => "from 0 to 1",
@@ -54,7 +57,7 @@ impl Domain {
     /// finite and wrong, so it is tested at every gradient; a NaN or infinity shows in the density anyway.
     fn within_edges(self, x: Value) -> Value {
         match self {
-            Self::Real | Self::ExtendedReal => 1.0.into(),
+            Self::Real | Self::ExtendedReal | Self::Logarithm => 1.0.into(),
             Self::Positive => x.gt(0.0),
             Self::NonNegative => x.ge(0.0),
             Self::Probability => x.ge(0.0).and(x.le(1.0)),
@@ -66,7 +69,7 @@ impl Domain {
                 all((x - x.transpose()).abs().le(tolerance), 2)
             }
             Self::CholeskyFactor => {
-                let n = x.diagonal().shape().pop().unwrap_or(0);
+                let n = x.last_len();
                 let positions = Value::from((0..n).collect::<Vec<_>>());
                 all(positions.column().ge(positions).or(!x), 2).and(all(x.diagonal().gt(0.0), 1))
             }
@@ -76,6 +79,7 @@ impl Domain {
     fn is_number(self, x: Value) -> Value {
         match self {
             Self::ExtendedReal => x.equals(x),
+            Self::Logarithm => x.lt(f64::INFINITY),
             _ => all(x.is_finite(), self.axes()),
         }
     }

@@ -145,13 +145,46 @@ impl Support {
         let (lower, upper) = (self.lower, self.upper);
         match self.kind {
             Kind::Simplex => (1.0 / self.event[self.event.len() - 1] as f64).into(),
-            Kind::Integer => Value::from(0.0).clamp(-(-lower).floor(), upper.floor()),
+            Kind::Integer => Value::from(0.0).clamp(lower.ceil(), upper.floor()),
             Kind::Real | Kind::Ordered => lower.is_finite().select(
                 upper.is_finite().select(0.5 * (lower + upper), lower + 1.0),
                 upper.is_finite().select(upper - 1.0, 0.0),
             ),
         }
         .detach()
+    }
+
+    /// `formula(x)` for the values where `counted` is true, and `otherwise` for the rest.
+    /// Those do not reach the formula, which might index or solve with them.
+    pub(crate) fn only_where(
+        &self,
+        counted: Value,
+        x: Value,
+        formula: impl FnOnce(Value) -> Value,
+        otherwise: Value,
+    ) -> Value {
+        let each = self.event.iter().fold(counted, |mask, _| mask.column());
+        counted.select(formula(each.select(x, self.inner_point())), otherwise)
+    }
+
+    /// The part of this set from `lower` to `upper`.
+    pub(crate) fn between(self, lower: Value, upper: Value) -> Self {
+        let (lower, upper) = if self.is_discrete() { (lower.ceil(), upper.floor()) } else { (lower, upper) };
+        let open = self.open && lower.constant().is_some_and(|lower| lower <= 0.0);
+        // Only `positive` is open, and a closed set must leave its 0 out too.
+        let least = if self.open && !open { f64::MIN_POSITIVE.into() } else { self.lower };
+        Self { lower: greater(least, lower), upper: lesser(self.upper, upper), open, ..self }
+    }
+
+    /// The smallest set of this kind that also holds `other`.
+    pub(crate) fn spanning(self, other: &Self) -> Self {
+        let (lower, upper) = (lesser(self.lower, other.lower), greater(self.upper, other.upper));
+        Self { lower, upper, open: self.open && other.open, ..self }
+    }
+
+    /// Whether the bounds are known to be those of `other`.
+    pub(crate) fn has_bounds_of(&self, other: &Self) -> bool {
+        self.lower.is(other.lower) && self.upper.is(other.upper) && self.open == other.open
     }
 
     /// The set in words, with its bounds as `read` gives them.
@@ -172,6 +205,20 @@ impl Support {
             Kind::Simplex => "the vectors of non-negative numbers that sum to 1".to_owned(),
         })
     }
+}
+
+/// `a.max(b)`, but an infinite bound stays a constant, by which transforms tell that there is none.
+fn greater(a: Value, b: Value) -> Value {
+    match (a.constant(), b.constant()) {
+        (Some(f64::INFINITY), _) | (_, Some(f64::NEG_INFINITY)) => a,
+        (Some(f64::NEG_INFINITY), _) | (_, Some(f64::INFINITY)) => b,
+        _ if a.is(b) => a,
+        _ => a.max(b),
+    }
+}
+
+fn lesser(a: Value, b: Value) -> Value {
+    -greater(-a, -b)
 }
 
 /// 1 where `truth` is 1 all along its last `axes` axes.

@@ -15,23 +15,8 @@ fn bounds(bound: Value) -> Value {
     if bound.varies() { 1.0.into() } else { bound.is_finite() }
 }
 
-fn last_len(x: Value) -> usize {
-    x.shape().pop().unwrap_or(1)
-}
-
-/// Zeros of the shape of `x` without its last axis.
-fn zeros_beside(x: Value) -> Value {
-    let mut shape = x.shape();
-    shape.pop();
-    Value::full(shape, 0.0)
-}
-
-fn reversed(x: Value) -> Value {
-    x.take_in(-1, (0..last_len(x)).rev().collect::<Vec<_>>())
-}
-
 fn differences(x: Value) -> Value {
-    x.slice_in(-1, 1..) - x.slice_in(-1, ..last_len(x) - 1)
+    x.slice_in(-1, 1..) - x.slice_in(-1, ..x.last_len() - 1)
 }
 
 /// Stick-breaking offsets, by which zeros map to the centre of the simplex.
@@ -41,14 +26,14 @@ fn stick_offsets(breaks: usize) -> Vec<f64> {
 
 /// The logs of a simplex with one more entry than `free`. Their sum is the log Jacobian.
 fn log_simplex(free: Value) -> Value {
-    let logits = free - stick_offsets(last_len(free));
-    let zeros = zeros_beside(free);
+    let logits = free - stick_offsets(free.last_len());
+    let zeros = free.zeros_beside();
     concat_in(-1, [logits.log_sigmoid(), zeros]) + concat_in(-1, [zeros, (-logits).log_sigmoid().cumsum()])
 }
 
 fn free_simplex(x: Value) -> Value {
-    let breaks = last_len(x) - 1;
-    let rest = reversed(reversed(x).cumsum()).slice_in(-1, 1..);
+    let breaks = x.last_len() - 1;
+    let rest = x.reversed().cumsum().reversed().slice_in(-1, 1..);
     x.slice_in(-1, ..breaks).ln() - rest.ln() + stick_offsets(breaks)
 }
 
@@ -100,8 +85,8 @@ impl Support {
     }
 
     fn constrain_ordered(&self, free: Value) -> [Value; 2] {
-        let (lower, upper, len) = (self.lower, self.upper, last_len(free));
-        if last_len(lower) != 1 || last_len(upper) != 1 {
+        let (lower, upper, len) = (self.lower, self.upper, free.last_len());
+        if lower.last_len() != 1 || upper.last_len() != 1 {
             return [Value::failure(error!(
                 Shape,
                 "all entries of an ordered vector must have the same bounds"
@@ -114,7 +99,7 @@ impl Support {
                 [lower + width * gaps.exp().slice_in(-1, ..len).cumsum(), log_jacobian]
             }
             (true, false) => [lower + free.exp().cumsum(), free.sum_over(-1).column()],
-            (false, true) => [upper - reversed(free.exp().cumsum()), free.sum_over(-1).column()],
+            (false, true) => [upper - free.exp().cumsum().reversed(), free.sum_over(-1).column()],
             (false, false) => {
                 let log_gaps = free.slice_in(-1, 1..);
                 [
@@ -128,7 +113,7 @@ impl Support {
     /// The inverse of [`constrain`](Self::constrain). It is not finite on the edge of the set or outside it.
     pub(crate) fn unconstrain(&self, x: Value) -> Value {
         let (lower, upper) = (self.lower, self.upper);
-        let from_zero = |x: Value| differences(concat_in(-1, [zeros_beside(x), x]));
+        let from_zero = |x: Value| differences(concat_in(-1, [x.zeros_beside(), x]));
         let [free] = match self.kind {
             Kind::Real => self.by_bounds(|below, above| match (below, above) {
                 (true, true) => [(x - lower).ln() - (upper - x).ln()],
@@ -139,10 +124,10 @@ impl Support {
             Kind::Ordered if x.size() > 0 => self.by_bounds(|below, above| match (below, above) {
                 (true, true) => [free_simplex(concat_in(
                     -1,
-                    [from_zero(x - lower), (upper - x).at_in(-1, last_len(x) - 1)],
+                    [from_zero(x - lower), (upper - x).at_in(-1, x.last_len() - 1)],
                 ))],
                 (true, false) => [from_zero(x - lower).ln()],
-                (false, true) => [from_zero(upper - reversed(x)).ln()],
+                (false, true) => [from_zero(upper - x.reversed()).ln()],
                 (false, false) => [concat_in(-1, [x.slice_in(-1, ..1), differences(x).ln()])],
             }),
             Kind::Simplex if x.size() > 0 => [free_simplex(x)],

@@ -1,0 +1,68 @@
+//! The beta distribution.
+
+use crate::dist::{Distribution, Domain, Noise, Parameter};
+use crate::{Support, Value};
+
+/// The beta distribution on the unit interval.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// assert!((Beta::new(2.0, 1.0).log_prob(0.25).item() + 0.693147181).abs() < 1e-9);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Beta {
+    alpha: Value,
+    beta: Value,
+}
+
+impl Beta {
+    /// The mean is `alpha / (alpha + beta)`.
+    #[track_caller]
+    pub fn new(alpha: impl Into<Value>, beta: impl Into<Value>) -> Self {
+        Self { alpha: alpha.into(), beta: beta.into() }
+    }
+}
+
+impl Distribution for Beta {
+    fn name(&self) -> &str {
+        "Beta"
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        vec![
+            Parameter::new("alpha", &mut self.alpha, Domain::Positive),
+            Parameter::new("beta", &mut self.beta, Domain::Positive),
+        ]
+    }
+
+    fn support(&self) -> Support {
+        Support::unit_interval()
+    }
+
+    fn log_density(&self, x: Value) -> Value {
+        (self.alpha - 1.0).times_or_zero(x.ln()) + (self.beta - 1.0).times_or_zero((-x).ln_1p())
+            - self.alpha.ln_beta(self.beta)
+    }
+
+    fn draw(&self, noise: &mut Noise) -> Option<Value> {
+        let logit = noise.log_gamma(self.alpha) - noise.log_gamma(self.beta);
+        // Rounding must not reach an end, where the density may be infinite.
+        Some(logit.sigmoid().clamp(f64::MIN_POSITIVE, 1.0_f64.next_down()))
+    }
+
+    fn log_lower_tail(&self, x: Value) -> Option<Value> {
+        Some(log_beta_cdf(self.alpha, self.beta, x, 1.0 - x))
+    }
+
+    fn log_upper_tail(&self, x: Value) -> Option<Value> {
+        Some(log_beta_cdf(self.beta, self.alpha, 1.0 - x, x))
+    }
+}
+
+/// `ln Iₓ(a, b)`. Next to 1, `x` has lost digits that its `complement` still has.
+pub(super) fn log_beta_cdf(a: Value, b: Value, x: Value, complement: Value) -> Value {
+    let other_tail = complement.log_beta_i(b, a);
+    let better = complement.lt(1e-3).and(other_tail.lt(-1e-100));
+    better.select(other_tail.log_1m_exp(), x.log_beta_i(a, b))
+}

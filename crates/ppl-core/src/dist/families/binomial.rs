@@ -1,0 +1,171 @@
+//! The Bernoulli and binomial distributions.
+
+use super::beta::log_beta_cdf;
+use crate::dist::{Distribution, Domain, Noise, Parameter};
+use crate::graph::Unary;
+use crate::{Support, Value};
+
+/// A probability of success.
+#[derive(Clone, Copy, Debug)]
+struct Chance {
+    name: &'static str,
+    value: Value,
+    is_logit: bool,
+}
+
+impl Chance {
+    fn from_probability(probability: Value) -> Self {
+        let logit = probability.argument_of(Unary::Sigmoid);
+        Self { name: "probability", value: logit.unwrap_or(probability), is_logit: logit.is_some() }
+    }
+
+    fn from_logit(value: Value) -> Self {
+        Self { name: "logit", value, is_logit: true }
+    }
+
+    fn parameter(&mut self) -> Parameter<'_> {
+        let domain = if self.is_logit { Domain::ExtendedReal } else { Domain::Probability };
+        Parameter::new(self.name, &mut self.value, domain)
+    }
+
+    fn success(self) -> Value {
+        if self.is_logit { self.value.sigmoid() } else { self.value }
+    }
+
+    fn failure(self) -> Value {
+        if self.is_logit { (-self.value).sigmoid() } else { 1.0 - self.value }
+    }
+
+    fn log_success(self) -> Value {
+        if self.is_logit { self.value.log_sigmoid() } else { self.value.ln() }
+    }
+
+    fn log_failure(self) -> Value {
+        if self.is_logit { -self.value.softplus() } else { (-self.value).ln_1p() }
+    }
+
+    /// The log probability of one sequence of outcomes.
+    fn log_sequence(self, successes: Value, failures: Value) -> Value {
+        successes.times_or_zero(self.log_success()) + failures.times_or_zero(self.log_failure())
+    }
+}
+
+/// One trial, which gives 1 or 0.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// assert!((Bernoulli::new(0.25).log_prob(true).item() + 1.386294361).abs() < 1e-9);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Bernoulli {
+    chance: Chance,
+}
+
+impl Bernoulli {
+    /// `probability` is that of a 1.
+    #[track_caller]
+    pub fn new(probability: impl Into<Value>) -> Self {
+        Self { chance: Chance::from_probability(probability.into()) }
+    }
+
+    /// `logit` is the log odds of a 1.
+    #[track_caller]
+    pub fn from_logit(logit: impl Into<Value>) -> Self {
+        Self { chance: Chance::from_logit(logit.into()) }
+    }
+}
+
+impl Distribution for Bernoulli {
+    fn name(&self) -> &str {
+        "Bernoulli"
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        vec![self.chance.parameter()]
+    }
+
+    fn support(&self) -> Support {
+        Support::integers(0.0, 1.0)
+    }
+
+    fn log_density(&self, x: Value) -> Value {
+        match self.chance.is_logit {
+            true => -((1.0 - 2.0 * x) * self.chance.value).softplus(),
+            false => self.chance.log_sequence(x, 1.0 - x),
+        }
+    }
+
+    fn draw(&self, noise: &mut Noise) -> Option<Value> {
+        Some(noise.uniform().lt(self.chance.success()))
+    }
+
+    fn log_lower_tail(&self, x: Value) -> Option<Value> {
+        Some((1.0 - x).times_or_zero(self.chance.log_failure()))
+    }
+
+    fn log_upper_tail(&self, x: Value) -> Option<Value> {
+        Some(x.select(f64::NEG_INFINITY, self.chance.log_success()))
+    }
+}
+
+/// The number of successes in independent trials.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// assert!((Binomial::new(4, 0.5).log_prob(1).item() + 1.386294361).abs() < 1e-9);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Binomial {
+    trials: Value,
+    chance: Chance,
+}
+
+impl Binomial {
+    /// `probability` is that of success in each trial.
+    #[track_caller]
+    pub fn new(trials: impl Into<Value>, probability: impl Into<Value>) -> Self {
+        Self { trials: trials.into(), chance: Chance::from_probability(probability.into()) }
+    }
+
+    /// `logit` is the log odds of success in each trial.
+    #[track_caller]
+    pub fn from_logit(trials: impl Into<Value>, logit: impl Into<Value>) -> Self {
+        Self { trials: trials.into(), chance: Chance::from_logit(logit.into()) }
+    }
+}
+
+impl Distribution for Binomial {
+    fn name(&self) -> &str {
+        "Binomial"
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        vec![Parameter::new("trials", &mut self.trials, Domain::Count), self.chance.parameter()]
+    }
+
+    fn support(&self) -> Support {
+        Support::integers(0.0, self.trials)
+    }
+
+    fn log_density(&self, x: Value) -> Value {
+        let failures = self.trials - x;
+        let ways = (self.trials + 1.0).ln_gamma() - (x + 1.0).ln_gamma() - (failures + 1.0).ln_gamma();
+        self.chance.log_sequence(x, failures) + ways
+    }
+
+    fn draw(&self, noise: &mut Noise) -> Option<Value> {
+        Some(noise.binomial(self.trials, self.chance.success()))
+    }
+
+    fn log_lower_tail(&self, x: Value) -> Option<Value> {
+        let tail = log_beta_cdf(self.trials - x, x + 1.0, self.chance.failure(), self.chance.success());
+        Some(x.lt(self.trials).select(tail, 0.0))
+    }
+
+    fn log_upper_tail(&self, x: Value) -> Option<Value> {
+        let tail = log_beta_cdf(x + 1.0, self.trials - x, self.chance.success(), self.chance.failure());
+        Some(x.lt(self.trials).select(tail, f64::NEG_INFINITY))
+    }
+}

@@ -1,0 +1,91 @@
+//! The categorical distribution.
+
+use crate::dist::{Distribution, Domain, Noise, Parameter, Requirement};
+use crate::graph::Unary;
+use crate::{Support, Value, concat_in};
+
+/// One of `0, 1, .., K - 1`, where `K` is the length of the parameter's last axis.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// let log_mass = ppl::eval(|| Categorical::new([0.2, 0.3, 0.5]).log_prob(2))?;
+/// assert_eq!(*log_mass.to_f64(), [0.5_f64.ln()]);
+/// # Ok::<(), ppl::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Categorical {
+    weights: Value,
+    are_logits: bool,
+}
+
+impl Categorical {
+    /// `probabilities` sum to 1.
+    #[track_caller]
+    pub fn new(probabilities: impl Into<Value>) -> Self {
+        Self { weights: probabilities.into(), are_logits: false }
+    }
+
+    /// `logits` are the log probabilities, up to a constant. One of `-inf` rules its category out.
+    #[track_caller]
+    pub fn from_logits(logits: impl Into<Value>) -> Self {
+        Self { weights: logits.into(), are_logits: true }
+    }
+
+    fn probabilities(&self) -> Value {
+        if self.are_logits { self.weights.softmax() } else { self.weights }
+    }
+}
+
+impl Distribution for Categorical {
+    fn name(&self) -> &str {
+        "Categorical"
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        vec![match self.are_logits {
+            true => Parameter::new("logits", &mut self.weights, Domain::Logarithm).with_axes(1),
+            false => Parameter::new("probabilities", &mut self.weights, Domain::Simplex),
+        }]
+    }
+
+    fn requirements(&self) -> Vec<Requirement> {
+        if !self.are_logits {
+            return Vec::new();
+        }
+        let holds = self.weights.log_sum_exp_over(-1).gt(f64::NEG_INFINITY);
+        vec![Requirement { axes: 1, ..Requirement::new("logits", self.weights, holds, "finite somewhere") }]
+    }
+
+    fn support(&self) -> Support {
+        Support::integers(0.0, self.weights.last_len() as f64 - 1.0)
+    }
+
+    fn log_density(&self, x: Value) -> Value {
+        if self.are_logits {
+            return self.weights.pick(x) - self.weights.log_sum_exp_over(-1);
+        }
+        // Picking first keeps a zero that is never observed out of the gradient.
+        self.weights.argument_of(Unary::Exp).map_or_else(|| self.weights.pick(x).ln(), |logs| logs.pick(x))
+    }
+
+    fn draw(&self, noise: &mut Noise) -> Option<Value> {
+        let (totals, len) = (self.probabilities().cumsum(), self.weights.last_len());
+        let last = len.saturating_sub(1);
+        let target = noise.uniform() * totals.at_in(-1, last);
+        // A binary search, so that many draws from many categories need no table of both.
+        let steps = (0..len.next_power_of_two().ilog2()).rev().map(|bit| 1_usize << bit);
+        Some(steps.fold(0.0.into(), |passed: Value, step| {
+            passed + totals.pick((passed + (step - 1)).min(last)).lt(target) * step
+        }))
+    }
+
+    fn log_lower_tail(&self, x: Value) -> Option<Value> {
+        Some(self.probabilities().cumsum().pick(x).ln())
+    }
+
+    fn log_upper_tail(&self, x: Value) -> Option<Value> {
+        let from_each = self.probabilities().reversed().cumsum().reversed();
+        Some(concat_in(-1, [from_each, from_each.zeros_beside()]).pick(x + 1.0).ln())
+    }
+}

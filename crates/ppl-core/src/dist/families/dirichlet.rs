@@ -1,0 +1,58 @@
+//! The Dirichlet distribution.
+
+use crate::dist::{Distribution, Domain, Noise, Parameter};
+use crate::error::error;
+use crate::{Support, Value};
+
+/// A distribution of vectors of probabilities that sum to 1.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// let log_density = ppl::eval(|| Dirichlet::new([1.0, 1.0, 1.0]).log_prob([0.2, 0.3, 0.5]))?;
+/// assert!((log_density.to_f64()[0] - 2.0_f64.ln()).abs() < 1e-12);
+/// # Ok::<(), ppl::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Dirichlet {
+    concentrations: Value,
+}
+
+impl Dirichlet {
+    /// The mean is `concentrations` over their sum.
+    #[track_caller]
+    pub fn new(concentrations: impl Into<Value>) -> Self {
+        Self { concentrations: concentrations.into() }
+    }
+}
+
+impl Distribution for Dirichlet {
+    fn name(&self) -> &str {
+        "Dirichlet"
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        vec![Parameter::new("concentrations", &mut self.concentrations, Domain::Positive).with_axes(1)]
+    }
+
+    fn support(&self) -> Support {
+        let len = self.concentrations.last_len();
+        if len == 0 {
+            Value::failure(error!(Shape, "the `concentrations` of Dirichlet are empty; give at least one"));
+        }
+        Support::simplex(len)
+    }
+
+    fn log_density(&self, x: Value) -> Value {
+        let alpha = self.concentrations;
+        let normalizer = alpha.sum_over(-1).ln_gamma() - alpha.ln_gamma().sum_over(-1);
+        (alpha - 1.0).times_or_zero(x.ln()).sum_over(-1) + normalizer
+    }
+
+    fn draw(&self, noise: &mut Noise) -> Option<Value> {
+        // Tiny concentrations give logs so large that `softmax` would round the sum away from 1.
+        let logs = noise.log_gamma(self.concentrations);
+        let shares = (logs - logs.largest_over(-1).detach().column()).exp();
+        Some((shares / shares.sum_over(-1).column()).max(f64::MIN_POSITIVE))
+    }
+}

@@ -1,0 +1,149 @@
+//! The gamma and inverse gamma distributions.
+
+use crate::dist::{Distribution, Domain, Noise, Parameter};
+use crate::{Support, Value};
+
+/// The gamma distribution, by shape and either rate or scale.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// assert!((Gamma::new(2.0, 3.0).log_prob(1.0).item() + 0.802775423).abs() < 1e-9);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Gamma {
+    shape: Value,
+    spread: Spread,
+}
+
+impl Gamma {
+    /// The mean is `shape / rate`.
+    #[track_caller]
+    pub fn new(shape: impl Into<Value>, rate: impl Into<Value>) -> Self {
+        Self { shape: shape.into(), spread: Spread::Rate(rate.into()) }
+    }
+
+    /// The mean is `shape * scale`.
+    #[track_caller]
+    pub fn with_scale(shape: impl Into<Value>, scale: impl Into<Value>) -> Self {
+        Self { shape: shape.into(), spread: Spread::Scale(scale.into()) }
+    }
+
+    fn standardize(&self, x: Value) -> Value {
+        match self.spread {
+            Spread::Rate(rate) => x * rate,
+            Spread::Scale(scale) => x / scale,
+        }
+    }
+
+    fn log_rate(&self) -> Value {
+        match self.spread {
+            Spread::Rate(rate) => rate.ln(),
+            Spread::Scale(scale) => -scale.ln(),
+        }
+    }
+}
+
+impl Distribution for Gamma {
+    fn name(&self) -> &str {
+        "Gamma"
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        let (name, spread) = match &mut self.spread {
+            Spread::Rate(rate) => ("rate", rate),
+            Spread::Scale(scale) => ("scale", scale),
+        };
+        vec![
+            Parameter::new("shape", &mut self.shape, Domain::Positive),
+            Parameter::new(name, spread, Domain::Positive),
+        ]
+    }
+
+    fn support(&self) -> Support {
+        Support::positive()
+    }
+
+    fn log_density(&self, x: Value) -> Value {
+        let normalizer = self.shape * self.log_rate() - self.shape.ln_gamma();
+        (self.shape - 1.0).times_or_zero(x.ln()) - self.standardize(x) + normalizer
+    }
+
+    fn draw(&self, noise: &mut Noise) -> Option<Value> {
+        Some(positive_exp(noise.log_gamma(self.shape) - self.log_rate()))
+    }
+
+    fn log_lower_tail(&self, x: Value) -> Option<Value> {
+        Some(self.standardize(x).log_gamma_p(self.shape))
+    }
+
+    fn log_upper_tail(&self, x: Value) -> Option<Value> {
+        Some(self.standardize(x).log_gamma_q(self.shape))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Spread {
+    Rate(Value),
+    Scale(Value),
+}
+
+/// The reciprocal of a gamma variable.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// assert!((InverseGamma::new(2.0, 3.0).log_prob(1.0).item() + 0.802775423).abs() < 1e-9);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct InverseGamma {
+    shape: Value,
+    scale: Value,
+}
+
+impl InverseGamma {
+    /// The mean is `scale / (shape - 1)` where `shape` is above 1. `scale` is the rate of the reciprocal.
+    #[track_caller]
+    pub fn new(shape: impl Into<Value>, scale: impl Into<Value>) -> Self {
+        Self { shape: shape.into(), scale: scale.into() }
+    }
+}
+
+impl Distribution for InverseGamma {
+    fn name(&self) -> &str {
+        "InverseGamma"
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        vec![
+            Parameter::new("shape", &mut self.shape, Domain::Positive),
+            Parameter::new("scale", &mut self.scale, Domain::Positive),
+        ]
+    }
+
+    fn support(&self) -> Support {
+        Support::positive()
+    }
+
+    fn log_density(&self, x: Value) -> Value {
+        let normalizer = self.shape * self.scale.ln() - self.shape.ln_gamma();
+        normalizer - (self.shape + 1.0) * x.ln() - self.scale / x
+    }
+
+    fn draw(&self, noise: &mut Noise) -> Option<Value> {
+        Some(positive_exp(self.scale.ln() - noise.log_gamma(self.shape)))
+    }
+
+    fn log_lower_tail(&self, x: Value) -> Option<Value> {
+        Some((self.scale / x).log_gamma_q(self.shape))
+    }
+
+    fn log_upper_tail(&self, x: Value) -> Option<Value> {
+        Some((self.scale / x).log_gamma_p(self.shape))
+    }
+}
+
+/// Draws with a tiny shape would often round to 0 or infinity, which are outside the support.
+fn positive_exp(log: Value) -> Value {
+    log.exp().clamp(f64::MIN_POSITIVE, f64::MAX)
+}

@@ -1,0 +1,87 @@
+//! Student's t distribution.
+
+use std::f64::consts::LN_2;
+
+use super::beta::log_beta_cdf;
+use crate::dist::{Distribution, Domain, Noise, Parameter};
+use crate::{Support, Value};
+
+/// Student's t distribution, shifted and scaled.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// assert!((StudentT::new(1.0, 1.0, 2.0).log_prob(3.0).item() + 2.531024247).abs() < 1e-9);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct StudentT {
+    df: Value,
+    location: Value,
+    scale: Value,
+}
+
+impl StudentT {
+    /// `df` is the degrees of freedom. The variance is `scale² df / (df - 2)` where `df` is above 2.
+    #[track_caller]
+    pub fn new(df: impl Into<Value>, location: impl Into<Value>, scale: impl Into<Value>) -> Self {
+        Self { df: df.into(), location: location.into(), scale: scale.into() }
+    }
+
+    fn width(&self) -> Value {
+        self.scale * self.df.sqrt()
+    }
+
+    fn standardize(&self, x: Value) -> Value {
+        (x - self.location) / self.width()
+    }
+
+    fn log_area(&self) -> Value {
+        (0.5 * self.df).ln_beta(0.5)
+    }
+
+    fn log_cdf(&self, z: Value) -> Value {
+        let square = z.square();
+        let (near, far) = ((1.0 + square).recip(), (1.0 + square.recip()).recip());
+        let beyond = log_beta_cdf(0.5 * self.df, 0.5.into(), near, far) - LN_2;
+        // Going through the square loses the slope at the centre, where the cdf is a straight line.
+        let rise = z * (-self.log_area()).exp();
+        let central = (square * (self.df + 1.0)).lt(1e-12);
+        central.select((0.5 + rise).ln(), z.lt(0.0).select(beyond, (-beyond.exp()).ln_1p()))
+    }
+}
+
+impl Distribution for StudentT {
+    fn name(&self) -> &str {
+        "StudentT"
+    }
+
+    fn parameters(&mut self) -> Vec<Parameter<'_>> {
+        vec![
+            Parameter::new("df", &mut self.df, Domain::Positive),
+            Parameter::new("location", &mut self.location, Domain::Real),
+            Parameter::new("scale", &mut self.scale, Domain::Positive),
+        ]
+    }
+
+    fn support(&self) -> Support {
+        Support::real()
+    }
+
+    fn log_density(&self, x: Value) -> Value {
+        -0.5 * (self.df + 1.0) * self.standardize(x).square().ln_1p() - (self.width().ln() + self.log_area())
+    }
+
+    fn draw(&self, noise: &mut Noise) -> Option<Value> {
+        let log_chi_square = noise.log_gamma(0.5 * self.df) + LN_2;
+        let drawn = self.location + self.width() * noise.normal() * (-0.5 * log_chi_square).exp();
+        Some(drawn.clamp(f64::MIN, f64::MAX))
+    }
+
+    fn log_lower_tail(&self, x: Value) -> Option<Value> {
+        Some(self.log_cdf(self.standardize(x)))
+    }
+
+    fn log_upper_tail(&self, x: Value) -> Option<Value> {
+        Some(self.log_cdf(-self.standardize(x)))
+    }
+}
