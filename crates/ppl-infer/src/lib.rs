@@ -3,6 +3,7 @@
 mod diagnostics;
 mod draws;
 mod files;
+mod mcmc;
 mod summary;
 mod transition;
 
@@ -10,3 +11,5 @@ pub use diagnostics::Undefined;
 pub use draws::{Draws, SiteDraws};
 pub use summary::{Summary, SummaryRow, Warning};
 pub use transition::Transition;
+
+pub use mcmc::{CancelToken, Metric};

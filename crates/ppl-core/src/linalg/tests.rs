@@ -89,4 +89,33 @@ proptest! {
         solve_lower(&with_nan_above(l, n), &mut b, n, columns, transpose);
         assert_close(&b, &x);
     }
+
+    #[test]
+    fn eigenpairs_rebuild_the_matrix(n in 1..40usize, rank in 0..50usize, seed: u64) {
+        let factor = random(n * rank, seed);
+        let matrix = by_definition(&factor, &factor, [n, rank, n], [false, true]);
+        let (values, vectors) = symmetric_eigen(matrix.clone(), n).unwrap();
+        let scaled: Vec<f64> = vectors.iter().enumerate().map(|(at, entry)| entry * values[at / n]).collect();
+        assert_close(&by_definition(&vectors, &scaled, [n; 3], [true, false]), &matrix);
+        assert_orthonormal(&vectors, n);
+    }
+
+    #[test]
+    fn orthonormal_rows_keep_the_span(count in 0..20usize, width in 1..20usize, seed: u64) {
+        let rows = random(count * width, seed);
+        let mut basis = rows.repeat(2);
+        orthonormalize(&mut basis, width);
+        let rank = count.min(width);
+        prop_assert_eq!(basis.len(), rank * width);
+        assert_orthonormal(&basis, width);
+        let weights = by_definition(&rows, &basis, [count, width, rank], [false, true]);
+        assert_close(&by_definition(&weights, &basis, [count, rank, width], [false; 2]), &rows);
+    }
+}
+
+#[track_caller]
+fn assert_orthonormal(rows: &[f64], width: usize) {
+    let n = rows.len() / width;
+    let identity: Vec<f64> = (0..n * n).map(|at| f64::from(at % (n + 1) == 0)).collect();
+    assert_close(&by_definition(rows, rows, [n, width, n], [false, true]), &identity);
 }

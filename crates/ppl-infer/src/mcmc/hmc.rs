@@ -1,0 +1,74 @@
+//! Hamiltonian Monte Carlo with a path length that is chosen in advance.
+
+use ppl_core::Result;
+use rand::RngExt;
+
+use super::integrator::{MAX_ENERGY_ERROR, Point, State};
+use super::kernel::{Kernel, Tuning};
+use super::{ChainRng, LogDensity};
+use crate::transition::Transition;
+
+/// The most steps that a path given as a time may take, however small the step size gets.
+const MAX_TIMED_STEPS: u32 = 4096;
+
+/// The mean length of a path. Each is drawn between half and one and a half times this, so that
+/// no coordinate can return to its start every time.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PathLength {
+    /// A number of leapfrog steps.
+    Steps(u32),
+    /// The number of steps times the step size.
+    Time(f64),
+}
+
+pub(super) struct Hmc {
+    length: PathLength,
+    point: Point,
+}
+
+impl Hmc {
+    pub fn new(dim: usize, length: PathLength) -> Self {
+        Self { length, point: Point::zeros(dim) }
+    }
+}
+
+impl Kernel for Hmc {
+    fn step(
+        &mut self,
+        target: &mut dyn LogDensity,
+        tuning: &Tuning,
+        state: &mut State,
+        rng: &mut ChainRng,
+    ) -> Result<Transition> {
+        let (wanted, limit) = match self.length {
+            PathLength::Steps(mean) => (rng.random_range(mean - mean / 2..=mean + mean / 2), u32::MAX),
+            PathLength::Time(mean) => {
+                let steps = mean * rng.random_range(0.5..1.5) / tuning.step_size;
+                (steps.round().max(1.0) as u32, MAX_TIMED_STEPS.min((1 << tuning.max_depth) - 1))
+            }
+        };
+        self.point.launch(state, &tuning.metric, rng);
+        let initial_energy = self.point.energy;
+        let (mut n_steps, mut diverging) = (0, false);
+        while n_steps < wanted.min(limit) && !diverging {
+            self.point.leapfrog(target, &tuning.metric, tuning.step_size)?;
+            n_steps += 1;
+            diverging = self.point.energy - initial_energy > MAX_ENERGY_ERROR;
+        }
+        let acceptance_rate = (initial_energy - self.point.energy).min(0.0).exp();
+        let accepted = rng.random::<f64>() < acceptance_rate;
+        if accepted {
+            std::mem::swap(state, &mut self.point.state);
+        }
+        Ok(Transition {
+            lp: state.lp,
+            acceptance_rate,
+            step_size: tuning.step_size,
+            tree_depth: 0,
+            n_steps,
+            diverging,
+            reached_max_treedepth: wanted > limit && !diverging,
+            energy: if accepted { self.point.energy } else { initial_energy },
+        })
+    }
+}

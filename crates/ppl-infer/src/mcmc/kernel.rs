@@ -1,0 +1,29 @@
+//! What the driver needs from a sampler.
+
+use ppl_core::Result;
+
+use super::integrator::State;
+use super::metric::InverseMass;
+use super::{ChainRng, LogDensity};
+use crate::transition::Transition;
+
+/// The tuned quantities that a transition runs with.
+#[derive(Clone, Debug)]
+pub(super) struct Tuning {
+    pub metric: InverseMass,
+    pub step_size: f64,
+    /// Warm-up's own limit on a trajectory: fewer than 2 to this power steps.
+    pub max_depth: u32,
+}
+
+/// A Markov transition. A kernel holds its settings and scratch space, and nothing that the next
+/// transition reads.
+pub(super) trait Kernel {
+    fn step(
+        &mut self,
+        target: &mut dyn LogDensity,
+        tuning: &Tuning,
+        state: &mut State,
+        rng: &mut ChainRng,
+    ) -> Result<Transition>;
+}

@@ -1,0 +1,38 @@
+//! Hamiltonian samplers. They see a log density and nothing of models.
+
+mod cancel;
+mod chain;
+mod driver;
+mod hmc;
+mod integrator;
+mod kernel;
+mod metric;
+mod nuts;
+mod progress;
+mod schedule;
+mod settings;
+mod step_size;
+mod vector;
+mod warmup;
+
+use ppl_core::internal::EvalError;
+
+pub use cancel::CancelToken;
+pub(crate) use chain::{ChainReport, ChainTarget};
+pub(crate) use driver::run;
+pub(crate) use hmc::PathLength;
+pub use metric::Metric;
+pub(crate) use settings::{Algorithm, Settings};
+
+/// The generator that each chain owns.
+pub(crate) type ChainRng = rand_xoshiro::Xoshiro256PlusPlus;
+
+/// A differentiable log density on unconstrained coordinates.
+pub(crate) trait LogDensity {
+    fn dim(&self) -> usize;
+
+    /// Returns the log density at `x` and overwrites `grad` with its gradient.
+    ///
+    /// A rejection, or a result that is not finite, is a divergence. A fatal error ends the run.
+    fn eval(&mut self, x: &[f64], grad: &mut [f64]) -> Result<f64, EvalError>;
+}

@@ -1,0 +1,108 @@
+//! The settings of a run, and their limits.
+
+use ppl_core::{Error, ErrorKind, Result};
+
+use super::hmc::{Hmc, PathLength};
+use super::kernel::Kernel;
+use super::nuts::Nuts;
+use super::{CancelToken, Metric};
+
+pub(super) const MAX_DEPTH: u32 = 30;
+const MAX_CHAINS: usize = 100_000;
+const MAX_ITERATIONS: usize = 1_000_000_000;
+const DEFAULT_WARMUP: usize = 300;
+
+/// Which sampler to run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Algorithm {
+    Nuts { max_depth: u32 },
+    Hmc(PathLength),
+}
+
+impl Algorithm {
+    pub(super) fn kernel(self, dim: usize) -> Box<dyn Kernel> {
+        match self {
+            Self::Nuts { max_depth } => Box::new(Nuts::new(dim, max_depth)),
+            Self::Hmc(length) => Box::new(Hmc::new(dim, length)),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub algorithm: Algorithm,
+    pub chains: usize,
+    /// Iterations of each chain that tune the sampler and are not kept.
+    pub warmup: usize,
+    /// Kept iterations of each chain.
+    pub draws: usize,
+    pub seed: u64,
+    pub target_accept: f64,
+    /// A step size to use throughout, instead of a tuned one.
+    pub step_size: Option<f64>,
+    pub metric: Metric,
+    /// `None` uses every core.
+    pub threads: Option<usize>,
+    /// Whether to show progress when standard error is a terminal.
+    pub progress: bool,
+    pub cancel: Option<CancelToken>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            algorithm: Algorithm::Nuts { max_depth: 10 },
+            chains: 4,
+            warmup: DEFAULT_WARMUP,
+            draws: 1000,
+            seed: 0,
+            target_accept: 0.8,
+            step_size: None,
+            metric: Metric::default(),
+            threads: None,
+            progress: true,
+            cancel: None,
+        }
+    }
+}
+
+impl Settings {
+    pub fn validate(&self) -> Result<()> {
+        count("chains", self.chains, 1, MAX_CHAINS)?;
+        count("warmup", self.warmup, 0, MAX_ITERATIONS)?;
+        count("draws", self.draws, 1, MAX_ITERATIONS)?;
+        if self.threads == Some(0) {
+            return Err(invalid("threads", 0, "at least 1"));
+        }
+        if !(self.target_accept > 0.0 && self.target_accept < 1.0) {
+            return Err(invalid("target_accept", self.target_accept, "strictly between 0 and 1"));
+        }
+        self.step_size.map_or(Ok(()), |step_size| positive("step_size", step_size))?;
+        match self.algorithm {
+            Algorithm::Nuts { max_depth: 1..=MAX_DEPTH } => Ok(()),
+            Algorithm::Nuts { max_depth } => {
+                Err(invalid("max_depth", max_depth, &format!("from 1 to {MAX_DEPTH}")))
+            }
+            Algorithm::Hmc(PathLength::Steps(steps)) => count("steps", steps as usize, 1, MAX_ITERATIONS),
+            Algorithm::Hmc(PathLength::Time(time)) => positive("trajectory_length", time),
+        }
+    }
+}
+
+fn count(name: &str, value: usize, least: usize, most: usize) -> Result<()> {
+    if value > most {
+        return Err(Error::new(
+            ErrorKind::TooLarge,
+            format!("`{name}` is {value}, but must be at most {most}"),
+        ));
+    }
+    if value < least { Err(invalid(name, value, &format!("at least {least}"))) } else { Ok(()) }
+}
+
+fn positive(name: &str, value: f64) -> Result<()> {
+    if value > 0.0 && value.is_finite() { Ok(()) } else { Err(invalid(name, value, "positive and finite")) }
+}
+
+fn invalid(name: &str, value: impl std::fmt::Display, rule: &str) -> Error {
+    Error::new(ErrorKind::InvalidArgument, format!("`{name}` is {value}, but must be {rule}"))
+}

@@ -1,0 +1,101 @@
+//! Warm-up: the schedule, the metric estimator and the step-size tuner, put together.
+
+use ppl_core::Result;
+
+use super::integrator::State;
+use super::kernel::Tuning;
+use super::metric::{Estimator, InverseMass};
+use super::schedule::{self, Update};
+use super::settings::{MAX_DEPTH, Settings};
+use super::step_size::{self, StepTuner};
+use super::{ChainRng, LogDensity};
+use crate::transition::Transition;
+
+/// While the metric is poor, updating it gains more than following a trajectory to its end.
+const EARLY_DEPTH: u32 = 6;
+
+#[derive(Clone, Debug)]
+pub(super) struct Warmup {
+    /// The updates still to come, the next one last.
+    pending: Vec<Update>,
+    estimator: Option<Estimator>,
+    tuner: Option<StepTuner>,
+    pub iterations: usize,
+    pub gradients: u64,
+}
+
+impl Warmup {
+    /// Starts warm-up at `state`, and returns the tuning for the first transition.
+    pub fn begin(
+        settings: &Settings,
+        target: &mut dyn LogDensity,
+        state: &mut State,
+        rng: &mut ChainRng,
+    ) -> Result<(Self, Tuning)> {
+        let dim = state.position().len();
+        let mut pending = schedule::updates(settings.warmup);
+        pending.reverse();
+        let estimator = Estimator::new(settings.metric, dim)?.filter(|_| !pending.is_empty());
+        let (metric, max_depth) = match estimator {
+            Some(_) => (InverseMass::from_gradient(state.gradient()), EARLY_DEPTH),
+            None => (InverseMass::diagonal(&vec![1.0; dim]), MAX_DEPTH),
+        };
+        state.set_metric(&metric);
+        let mut tuning = Tuning { metric, step_size: settings.step_size.unwrap_or(0.25), max_depth };
+        let tuner = settings.step_size.is_none().then(|| StepTuner::new(settings.target_accept));
+        let mut warmup = Self { pending, estimator, tuner, iterations: 0, gradients: 1 };
+        warmup.search_step(target, &mut tuning, state, rng)?;
+        Ok((warmup, tuning))
+    }
+
+    /// Learns from the transition that led to `state`.
+    pub fn adapt(
+        &mut self,
+        transition: &Transition,
+        target: &mut dyn LogDensity,
+        tuning: &mut Tuning,
+        state: &mut State,
+        rng: &mut ChainRng,
+    ) -> Result<()> {
+        self.iterations += 1;
+        self.gradients += u64::from(transition.n_steps);
+        if let Some(tuner) = &mut self.tuner {
+            tuning.step_size = tuner.update(tuning.step_size, transition.acceptance_rate)?;
+        }
+        let Some(estimator) = &mut self.estimator else { return Ok(()) };
+        estimator.add(state.position(), state.gradient());
+        let Some(update) = self.pending.pop_if(|update| update.after == self.iterations) else {
+            return Ok(());
+        };
+        if let Some(metric) = estimator.estimate() {
+            state.set_metric(&metric);
+            tuning.metric = metric;
+        }
+        if update.early {
+            estimator.begin_window();
+            self.search_step(target, tuning, state, rng)?;
+        }
+        self.tuner.iter_mut().for_each(StepTuner::restart);
+        match self.pending.last() {
+            Some(next) if next.early => {}
+            Some(_) => tuning.max_depth = MAX_DEPTH,
+            None => (self.estimator, tuning.max_depth) = (None, MAX_DEPTH),
+        }
+        Ok(())
+    }
+
+    fn search_step(
+        &mut self,
+        target: &mut dyn LogDensity,
+        tuning: &mut Tuning,
+        state: &State,
+        rng: &mut ChainRng,
+    ) -> Result<()> {
+        if self.tuner.is_some() {
+            let (step_size, gradients) = step_size::search(target, tuning, state, rng)?;
+            tuning.step_size = step_size;
+            self.gradients += gradients;
+        }
+        Ok(())
+    }
+}
