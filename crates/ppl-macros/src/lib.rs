@@ -67,3 +67,25 @@ pub fn model(options: TokenStream, item: TokenStream) -> TokenStream {
         Err(error) => fallback::stub(function, &settings, error).into(),
     }
 }
+
+/// Edition 2021 captures lifetimes in `impl Trait` and drops temporaries differently.
+///
+/// ```edition2021
+/// # extern crate ppl_core as ppl;
+/// use ppl::prelude::*;
+///
+/// #[model]
+/// fn labelled(label: std::borrow::Cow<str>, link: impl Fn(Value) -> Value, y: &[f64]) -> Option<&f64> {
+///     plate!(&label, y.len(), {
+///         let mu = sample!(Normal::new(0.0, 1.0));
+///         observe!("y", Normal::new(link(mu), 1.0), y);
+///         y.first()
+///     })
+/// }
+///
+/// let y = vec![1.0, 2.0];
+/// assert_eq!(*labelled("row".into(), |mu| mu + 1.0, &y).seed(1).trace()?.output(), Some(&1.0));
+/// # Ok::<(), ppl::Error>(())
+/// ```
+#[cfg(doctest)]
+struct Edition2021;

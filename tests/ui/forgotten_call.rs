@@ -1,0 +1,13 @@
+use ppl::model;
+
+#[model]
+fn inner() {}
+
+#[model]
+fn outer() {
+    inner();
+}
+
+fn main() {
+    outer().call();
+}
