@@ -5,6 +5,7 @@
 
 mod any;
 mod bound;
+mod definite;
 pub(crate) mod families;
 mod noise;
 mod ordered;

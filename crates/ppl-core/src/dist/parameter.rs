@@ -1,5 +1,6 @@
 //! How a distribution declares its parameters.
 
+use super::definite::is_positive_definite;
 use crate::Value;
 use crate::support::{all, is_simplex};
 
@@ -23,7 +24,7 @@ pub enum Domain {
     Count,
     /// A vector of probabilities that sum to 1.
     Simplex,
-    /// A symmetric matrix. That it is positive definite shows when it is factorised.
+    /// A symmetric, positive definite matrix.
     Covariance,
     /// A lower triangular matrix with a positive diagonal.
     CholeskyFactor,
@@ -76,10 +77,12 @@ impl Domain {
         }
     }
 
-    fn is_number(self, x: Value) -> Value {
+    /// The rest of the domain's conditions, whose failure shows in the density or its factorisation.
+    fn is_computable(self, x: Value) -> Value {
         match self {
             Self::ExtendedReal => x.equals(x),
             Self::Logarithm => x.lt(f64::INFINITY),
+            Self::Covariance => all(x.is_finite(), 2).and(is_positive_definite(x)),
             _ => all(x.is_finite(), self.axes()),
         }
     }
@@ -117,7 +120,7 @@ impl<'a> Parameter<'a> {
         let (value, domain) = (*self.value, self.domain);
         let mut holds = domain.within_edges(value);
         if thorough {
-            holds = holds.and(domain.is_number(value));
+            holds = holds.and(domain.is_computable(value));
         }
         Requirement { name: self.name, value, holds, expected: domain.expected(), axes: domain.axes() }
     }

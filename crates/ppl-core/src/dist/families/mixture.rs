@@ -156,10 +156,8 @@ impl Mixture {
         match self.parts() {
             Parts::Stacked(family) => Some((term(&*family, x.column())? + log_weights).log_sum_exp_over(-1)),
             Parts::Separate(families) => {
-                let weighted = |(k, family): (usize, &Box<dyn Distribution>)| {
-                    Some(term(&**family, x)? + log_weights.at_in(-1, k))
-                };
-                let terms: Vec<Value> = families.iter().enumerate().map(weighted).collect::<Option<_>>()?;
+                let weighted = |k: usize| Some(term(&*families[k], x)? + log_weights.at_in(-1, k));
+                let terms: Vec<Value> = (0..families.len()).map(weighted).collect::<Option<_>>()?;
                 terms.into_iter().reduce(Value::log_add_exp)
             }
         }
