@@ -1,4 +1,5 @@
 //! Tests through the public API.
 
 mod compile_errors;
+mod distributions;
 mod macros;

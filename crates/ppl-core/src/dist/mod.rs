@@ -11,6 +11,8 @@ mod noise;
 mod ordered;
 mod parameter;
 mod tails;
+#[cfg(test)]
+pub(crate) mod tests;
 mod truncated;
 
 pub use any::{Dist, DistributionExt};

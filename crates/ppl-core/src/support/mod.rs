@@ -1,5 +1,7 @@
 //! The sets that random values live in.
 
+#[cfg(test)]
+mod tests;
 mod transform;
 
 use crate::array::Dims;
