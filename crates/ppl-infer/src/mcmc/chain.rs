@@ -58,7 +58,7 @@ impl ChainState {
             return Err(Error::new(ErrorKind::Shape, message));
         }
         let mut state = State::at(target, &position)?;
-        if !(state.lp.is_finite() && state.gradient().iter().all(|entry| entry.is_finite())) {
+        if !state.is_finite() {
             let message = "the log density or its gradient is not finite at the starting point; give another";
             return Err(Error::new(ErrorKind::Initialization, message));
         }

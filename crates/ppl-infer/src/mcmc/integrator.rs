@@ -45,6 +45,10 @@ impl State {
         &self.rows[padded(self.dim)..][..self.dim]
     }
 
+    pub fn is_finite(&self) -> bool {
+        self.lp.is_finite() && self.gradient().iter().all(|slope| slope.is_finite())
+    }
+
     pub fn copy_from(&mut self, other: &Self) {
         self.rows.copy_from_slice(&other.rows);
         self.lp = other.lp;

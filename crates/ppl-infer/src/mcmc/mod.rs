@@ -2,6 +2,7 @@
 
 mod cancel;
 mod chain;
+mod climb;
 mod driver;
 mod hmc;
 mod integrator;
@@ -12,6 +13,8 @@ mod progress;
 mod schedule;
 mod settings;
 mod step_size;
+#[cfg(test)]
+mod tests;
 mod vector;
 mod warmup;
 

@@ -2,6 +2,7 @@
 
 use ppl_core::Result;
 
+use super::climb::climb;
 use super::integrator::State;
 use super::kernel::Tuning;
 use super::metric::{Estimator, InverseMass};
@@ -36,6 +37,7 @@ impl Warmup {
         let mut pending = schedule::updates(settings.warmup);
         pending.reverse();
         let estimator = Estimator::new(settings.metric, dim)?.filter(|_| !pending.is_empty());
+        let gradients = 1 + if settings.warmup > 0 { climb(target, state)? } else { 0 };
         let (metric, max_depth) = match estimator {
             Some(_) => (InverseMass::from_gradient(state.gradient()), EARLY_DEPTH),
             None => (InverseMass::diagonal(&vec![1.0; dim]), MAX_DEPTH),
@@ -43,7 +45,7 @@ impl Warmup {
         state.set_metric(&metric);
         let mut tuning = Tuning { metric, step_size: settings.step_size.unwrap_or(0.25), max_depth };
         let tuner = settings.step_size.is_none().then(|| StepTuner::new(settings.target_accept));
-        let mut warmup = Self { pending, estimator, tuner, iterations: 0, gradients: 1 };
+        let mut warmup = Self { pending, estimator, tuner, iterations: 0, gradients };
         warmup.search_step(target, &mut tuning, state, rng)?;
         Ok((warmup, tuning))
     }

@@ -40,15 +40,26 @@ impl<'a> Sample<'a> {
         InverseMass::dense(&covariance, dim)
     }
 
-    pub fn low_rank(&self) -> Option<InverseMass> {
+    /// `bulk` is the variance common to the directions left uncorrected, which is far from 1 when a
+    /// few directions inflate every scale. It comes in as a guess and is updated.
+    pub fn low_rank(&self, bulk: &mut f64) -> Option<InverseMass> {
         let dim = self.scales.len();
-        let basis = self.worst_directions();
+        let basis = self.worst_directions(*bulk);
         let rank = Some(basis.len() / dim).filter(|&rank| rank > 0)?;
         let project = |rows| product(rows, &basis, [self.count, dim, rank], [false, true]);
-        let covariance = fisher_covariance(&project(&self.positions), &project(&self.gradients), rank)?;
+        let (positions, gradients) = (project(&self.positions), project(&self.gradients));
+        if self.count.min(dim) > rank + 1 {
+            let squares = |values: &[f64]| values.iter().map(|value| value * value).sum::<f64>();
+            let spread = squares(&self.positions) - squares(&positions);
+            let steepness = squares(&self.gradients) - squares(&gradients);
+            if spread > RIDGE && steepness > RIDGE {
+                *bulk = (spread / steepness).sqrt();
+            }
+        }
+        let covariance = fisher_covariance(&positions, &gradients, rank)?;
         let (values, vectors) = symmetric_eigen(covariance, rank)?;
         let (mut kept_values, mut kept_vectors) = (Vec::new(), Vec::new());
-        for (&value, vector) in values.iter().zip(vectors.chunks_exact(rank)) {
+        for (value, vector) in values.iter().map(|value| value / *bulk).zip(vectors.chunks_exact(rank)) {
             if !(1.0 / CUTOFF..=CUTOFF).contains(&value) {
                 // Any smaller, and adding value - 1 to the identity would leave only rounding error.
                 kept_values.push(value.max(1e-10));
@@ -56,16 +67,18 @@ impl<'a> Sample<'a> {
             }
         }
         let directions = product(&kept_vectors, &basis, [kept_values.len(), rank, dim], [false; 2]);
-        Some(InverseMass::low_rank(self.scales, directions, &kept_values))
+        let scales: Vec<f64> = self.scales.iter().map(|scale| scale * bulk.sqrt()).collect();
+        Some(InverseMass::low_rank(&scales, directions, &kept_values))
     }
 
-    /// Orthonormal rows spanning the directions in which the sample is least like a standard normal.
+    /// Orthonormal rows spanning the directions in which the sample is least like a normal of variance `bulk`.
     ///
-    /// There the gradient is minus the position, so their sum is a residual, and a direction of
-    /// variance λ gives it variance λ + 1/λ - 2. Subspace iteration finds its principal components.
-    fn worst_directions(&self) -> Vec<f64> {
+    /// There the position plus `bulk` times the gradient is zero. In a direction λ times as wide, this
+    /// residual's variance goes as λ + 1/λ - 2. Subspace iteration finds its principal components.
+    fn worst_directions(&self, bulk: f64) -> Vec<f64> {
         let (count, dim) = (self.count, self.scales.len());
-        let residuals: Vec<f64> = self.positions.iter().zip(&self.gradients).map(|(x, g)| x + g).collect();
+        let residuals: Vec<f64> =
+            self.positions.iter().zip(&self.gradients).map(|(x, g)| x + bulk * g).collect();
         let mut basis = vec![0.0; MAX_RANK.min(count) * dim];
         for block in residuals.chunks(basis.len()) {
             basis.iter_mut().zip(block).for_each(|(sum, residual)| *sum += residual);

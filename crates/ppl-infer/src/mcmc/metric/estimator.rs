@@ -27,6 +27,8 @@ enum Form {
 pub(in crate::mcmc) struct Estimator {
     form: Form,
     scales: Vec<f64>,
+    /// See [`Sample::low_rank`].
+    bulk: f64,
     /// Of the positions and the gradients, over both windows.
     both_windows: [Moments; 2],
     this_window: [Moments; 2],
@@ -54,6 +56,7 @@ impl Estimator {
         Ok(Some(Self {
             form,
             scales: vec![1.0; dim],
+            bulk: 1.0,
             both_windows,
             this_window,
             history: Default::default(),
@@ -91,7 +94,7 @@ impl Estimator {
             || Sample::new(positions.make_contiguous(), gradients.make_contiguous(), &self.scales);
         let correlated = match self.form {
             Form::Diagonal => None,
-            Form::LowRank => sample().low_rank(),
+            Form::LowRank => sample().low_rank(&mut self.bulk),
             Form::Dense => sample().dense(),
         };
         Some(correlated.unwrap_or_else(|| InverseMass::diagonal(&self.scales)))
