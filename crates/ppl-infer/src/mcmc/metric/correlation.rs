@@ -7,7 +7,7 @@ use super::InverseMass;
 /// Added to sums of squares, so that a direction which the draws do not span keeps variance 1.
 const RIDGE: f64 = 1e-5;
 /// The most directions that a low-rank metric corrects.
-const MAX_RANK: usize = 32;
+const MAX_RANK: usize = 16;
 const POWER_ITERATIONS: usize = 2;
 /// A variance within this factor of 1 is not worth a direction.
 const CUTOFF: f64 = 2.0;

@@ -8,7 +8,7 @@ use super::correlation::Sample;
 use super::scales::{Moments, update_scales};
 use super::{InverseMass, Metric};
 
-const MAX_DENSE_DIM: usize = 32;
+const MAX_DENSE_DIM: usize = 64;
 const MAX_LOW_RANK_DIM: usize = 20_000;
 /// Correlations are estimated from at most this many of the latest draws,
 const MAX_HISTORY_DRAWS: usize = 2000;

@@ -15,13 +15,13 @@ pub(super) use inverse_mass::InverseMass;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Metric {
-    /// Chosen by the number of parameters: every correlation for up to 32, then
+    /// Chosen by the number of parameters: every correlation for up to 64, then
     /// [`LowRank`](Self::LowRank), and [`Diagonal`](Self::Diagonal) for more than 20,000.
     #[default]
     Auto,
     /// The scale of each parameter.
     Diagonal,
-    /// The scale of each parameter, and the directions in which those scales are most wrong.
+    /// The scale of each parameter, and up to 16 directions in which those scales are most wrong.
     /// Takes at most 20,000 parameters.
     LowRank,
     /// Nothing: every parameter is taken to have scale 1.

@@ -10,7 +10,7 @@ fn short() -> Settings {
 
 #[test]
 fn draws_depend_on_the_seed_and_the_chain_but_not_on_threads() {
-    for dim in [3, 50] {
+    for dim in [3, 80] {
         let with =
             |seed, threads| sample(&Settings { seed, threads, ..short() }, dim, &standard_normal).unwrap();
         let chains = with(7, Some(1));

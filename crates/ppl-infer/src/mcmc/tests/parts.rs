@@ -50,7 +50,7 @@ proptest! {
     })]
 
     #[test]
-    fn leapfrog_is_reversible_and_of_second_order(dim in 1..50usize, form in 0..3usize, seed: u64) {
+    fn leapfrog_is_reversible_and_of_second_order(dim in 1..80usize, form in 0..3usize, seed: u64) {
         let mut rng = ChainRng::seed_from_u64(seed);
         let scales: Vec<f64> = (0..dim).map(|_| rng.random_range(0.5..2.0)).collect();
         let metric = estimated([Metric::Auto, Metric::Diagonal, Metric::LowRank][form], &scales, 3.0, 100, &mut rng);

@@ -59,7 +59,7 @@ fn a_skewed_density_in_one_dimension_is_sampled_exactly_at_any_depth() {
 
 #[test]
 fn the_default_metric_undoes_strong_correlation_and_wild_scales() {
-    for dim in [3, 25, 200] {
+    for dim in [3, 25, 60, 200] {
         let scales: Vec<f64> = (0..dim).map(|i| 10f64.powi(4 * (i as i32 % 3) - 3)).collect();
         let chains = sample(&settings(), dim, &|x, grad| one_factor(&scales, 1e3, x, grad)).unwrap();
         assert_mean(&chains, 1001.0, |x| (x[0] / scales[0]).powi(2));
