@@ -3,6 +3,7 @@
 mod array;
 mod data;
 pub mod dist;
+mod engine;
 mod error;
 mod graph;
 mod handler;
@@ -10,9 +11,11 @@ mod linalg;
 mod macros;
 mod model;
 mod name;
+mod passes;
 mod run;
 mod site;
 mod special;
+mod staging;
 mod support;
 mod trace;
 mod value;
@@ -65,4 +68,5 @@ pub mod internal {
     pub use crate::graph::mix;
     pub use crate::handler::{Assignments, record};
     pub use crate::run::{fresh_seed, key_from};
+    pub use crate::staging::*;
 }

@@ -1,0 +1,58 @@
+//! Rewrites that make a graph cheaper to evaluate. They may change rounding, and nothing else.
+//!
+//! A pass adds nodes to the graph and returns the new roots; what they no longer need is never compiled.
+
+mod hoist;
+mod roll;
+
+use rustc_hash::FxHashSet;
+
+use crate::error::Result;
+use crate::graph::{Args, Graph, Id};
+
+/// Rewrites `roots` for speed.
+pub(crate) fn optimize(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
+    let rolled = roll::roll_scalars(graph, roots);
+    hoist::hoist_scalars(graph, &rolled)
+}
+
+/// The optimised `objective`, followed by its gradient in each of `inputs`.
+pub(crate) fn with_gradient(graph: &mut Graph, objective: Id, inputs: &[Id]) -> Result<Vec<Id>> {
+    let mut roots = optimize(graph, &[objective]);
+    roots.extend(graph.gradient(roots[0], inputs)?);
+    Ok(hoist::hoist_scalars(graph, &roots))
+}
+
+/// What each node visited so far has become.
+struct Renewed(Vec<Option<Id>>);
+
+impl Renewed {
+    fn get(&self, old: Id) -> Id {
+        self.0[old.index()].unwrap_or(old)
+    }
+
+    fn args(&self, graph: &Graph, old: Id) -> Args {
+        graph.args(old).iter().map(|&arg| self.get(arg)).collect()
+    }
+}
+
+/// Visits `order`, arguments first. Where `rule` gives no replacement, the node is made again on its new arguments.
+fn rewrite(
+    graph: &mut Graph,
+    order: &[Id],
+    roots: &[Id],
+    mut rule: impl FnMut(&mut Graph, Id, &Renewed) -> Option<Id>,
+) -> Vec<Id> {
+    let mut renewed = Renewed(vec![None; graph.size()]);
+    for &old in order {
+        renewed.0[old.index()] = rule(graph, old, &renewed).or_else(|| {
+            let args = renewed.args(graph, old);
+            (args[..] != *graph.args(old)).then(|| graph.apply(graph.op(old), &args, &graph.dims(old)))
+        });
+    }
+    roots.iter().map(|&root| renewed.get(root)).collect()
+}
+
+fn needed(graph: &Graph, roots: &[Id]) -> Vec<Id> {
+    graph.needed(roots, &FxHashSet::default())
+}

@@ -1,0 +1,109 @@
+//! What inference does with sites: unconstraining them, adding up their densities, and finding the one at fault.
+
+use rustc_hash::FxHashSet;
+
+use super::read;
+use crate::array::unravel;
+use crate::dist::Bound;
+use crate::error::{Result, error};
+use crate::graph::Id;
+use crate::handler::Seed;
+use crate::value::Tensor;
+use crate::{Model, Site, Value, run};
+
+/// `model`, with the draws that nothing else seeds keyed by the scalar `key`.
+pub fn seeded<'a, T>(model: &Model<'a, T>, key: Value) -> Model<'a, T> {
+    model.handle(Seed(key))
+}
+
+/// The site's value with no names; for a `param!` that has none yet, its initial one.
+pub fn plain_value(site: &Site) -> Option<Value> {
+    site.plain_value()
+}
+
+/// The shape of the site's unconstrained form.
+pub fn free_shape(site: &Site) -> Vec<usize> {
+    site.support().free_shape(&site.shape())
+}
+
+/// Gives the site the value whose unconstrained form is `free`, and returns the log Jacobian.
+pub fn constrain_site(site: &mut Site, free: Value) -> Value {
+    let constrained = site.support().constrain(free);
+    site.set_trusted(constrained.value);
+    constrained.log_jacobian
+}
+
+/// The unconstrained form of the site's value, which must lie strictly inside its support.
+pub fn unconstrain_site(site: &Site) -> Result<Value> {
+    let value = site.plain_value().unwrap_or(Value::INVALID);
+    site.bound.verify(&site.bound.support_check(value))?;
+    let free = site.support().unconstrain(value);
+    match read(free)?.to_f64().iter().all(|x| x.is_finite()) {
+        true => Ok(free),
+        false => Err(error!(OutsideSupport, "{} is on the edge of the support; start strictly inside it", read(value)?)),
+    }
+}
+
+fn sum(terms: &[Value]) -> Value {
+    Value::build(|run| {
+        let ids = run.ids(terms)?;
+        let list = run.graph.flatten(&ids);
+        Ok(Tensor::unnamed(run.graph.sum_to(list, &[])))
+    })
+}
+
+/// 1 if all the conditions of the sites hold, else 0.
+fn all_hold(sites: &[Site], conditions: impl Fn(&Site) -> Vec<Value>) -> Result<Value> {
+    let mut seen: FxHashSet<Id> = FxHashSet::default();
+    let (mut counts, mut expected) = (Vec::new(), 0);
+    for site in sites {
+        for holds in site.blaming(|| Ok(conditions(site)))? {
+            if holds.varies() && seen.insert(run::checked(|run| Ok(run.tensor(holds)?.id))?) {
+                counts.push(holds.sum());
+                expected += holds.size();
+            }
+        }
+    }
+    Ok(sum(&counts).equals(expected))
+}
+
+/// The sum of the sites' log densities and `extra` terms, and `-inf` or NaN where one is invalid.
+///
+/// Validity is a term of its own, which has no gradient, so the densities need no choices in them.
+pub fn log_joint(sites: &[Site], extra: &[Value]) -> Result<Value> {
+    let mut terms = extra.to_vec();
+    for site in sites {
+        terms.extend(site.blaming(|| Ok(site.terms(Bound::log_density).map(Value::sum)))?);
+    }
+    let valid = all_hold(sites, |site| site.checks(false).iter().map(|check| check.holds).collect())?;
+    Ok(sum(&terms) + valid.select(0.0, f64::NEG_INFINITY))
+}
+
+/// 1 if every site's parameters are valid, else 0.
+pub fn parameters_hold(sites: &[Site]) -> Result<Value> {
+    all_hold(sites, |site| site.bound.parameter_checks(true).iter().map(|check| check.holds).collect())
+}
+
+/// Fails on the first site whose parameters are invalid or whose value cannot be computed, at the traced point.
+pub fn explain_parameters(sites: &[Site]) -> Result<()> {
+    sites.iter().try_for_each(|site| {
+        site.blaming(|| site.verify_parameters().and_then(|()| site.value().map(read).transpose()).map(drop))
+    })
+}
+
+/// Fails on the first site whose log density is not finite at the traced point, saying why.
+pub fn explain_density(sites: &[Site]) -> Result<()> {
+    let explain = |site: &Site| {
+        site.checks(true).iter().try_for_each(|check| site.bound.verify(check))?;
+        let Some(terms) = site.terms(Bound::log_density).map(read).transpose()? else { return Ok(()) };
+        let numbers = terms.to_f64();
+        let Some(position) = numbers.iter().position(|term| !term.is_finite()) else { return Ok(()) };
+        let place = match unravel(position, terms.shape())[..] {
+            [] => String::new(),
+            [only] => format!(" at index {only}"),
+            ref index => format!(" at index {index:?}"),
+        };
+        Err(error!(Numerical, "the log density is {}{place}", numbers[position]))
+    };
+    sites.iter().try_for_each(|site| site.blaming(|| explain(site)))
+}
