@@ -2,4 +2,6 @@
 
 mod compile_errors;
 mod distributions;
+mod hmm;
 mod macros;
+mod ode;

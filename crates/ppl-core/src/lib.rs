@@ -1,7 +1,10 @@
 //! Values, distributions, handlers and the native engine. Use them through the `ppl-kit` package.
 
 mod array;
+mod chain;
 mod data;
+#[cfg(test)]
+mod differentiated;
 pub mod dist;
 mod engine;
 mod error;
@@ -12,6 +15,7 @@ mod macros;
 mod model;
 mod name;
 mod passes;
+mod ode;
 mod run;
 mod site;
 mod special;
@@ -21,6 +25,7 @@ mod trace;
 mod value;
 
 pub use array::{Array, Element, ElementType};
+pub use chain::hmm_log_likelihood;
 pub use data::Data;
 pub use error::{Error, ErrorKind, Result};
 pub use handler::{Flow, Handler};
@@ -28,6 +33,7 @@ pub use handler::{Flow, Handler};
 pub use macros::capture as __capture;
 pub use model::Model;
 pub use name::Name;
+pub use ode::Ode;
 pub use ppl_macros::model;
 pub use site::{Site, SiteKind};
 pub use support::Support;
@@ -39,7 +45,7 @@ pub mod prelude {
     pub use crate::dist::families::*;
     pub use crate::dist::{Dist, DistributionExt};
     pub use crate::value::concat;
-    pub use crate::{Array, Model, Support, Value, concat_in, stack};
+    pub use crate::{Array, Model, Ode, Support, Value, concat_in, hmm_log_likelihood, stack};
     pub use crate::{deterministic, factor, observe, param, plate, sample};
     pub use ppl_macros::model;
 }

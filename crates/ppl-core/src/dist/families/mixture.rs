@@ -165,7 +165,7 @@ impl Mixture {
 }
 
 /// Where the components run in a parameter that is lined up, and how many there are.
-fn component_axis(parameter: &Parameter<'_>) -> Option<(usize, usize)> {
+pub(super) fn component_axis(parameter: &Parameter<'_>) -> Option<(usize, usize)> {
     let shape = parameter.value.shape();
     let axis = shape.len().checked_sub(parameter.axes + parameter.optional_axes + 1)?;
     Some((axis, shape[axis]))
