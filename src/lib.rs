@@ -9,10 +9,13 @@ pub use ppl_core::{
     hmm_log_likelihood, model, observe, param, plate, sample, stack,
 };
 #[doc(inline)]
-pub use ppl_infer::{Draws, SiteDraws, Summary, SummaryRow, Transition, Undefined, Warning};
+pub use ppl_infer::{
+    AutoNormal, CancelToken, Draws, Guide, Hmc, Init, Metric, Nuts, Predictive, SiteDraws, Summary,
+    SummaryRow, Svi, SviFit, Transition, Undefined, Warning,
+};
 
 /// What it takes to write a model and fit it: `use ppl::prelude::*;`.
 pub mod prelude {
     pub use ppl_core::prelude::*;
-    pub use ppl_infer::Draws;
+    pub use ppl_infer::{AutoNormal, Draws, Hmc, Init, Metric, Nuts, Predictive, Svi};
 }

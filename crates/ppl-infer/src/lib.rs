@@ -4,12 +4,19 @@ mod diagnostics;
 mod draws;
 mod files;
 mod mcmc;
+mod posterior;
+mod predictive;
+mod samplers;
 mod summary;
+mod svi;
 mod transition;
 
 pub use diagnostics::Undefined;
 pub use draws::{Draws, SiteDraws};
-pub use summary::{Summary, SummaryRow, Warning};
-pub use transition::Transition;
-
 pub use mcmc::{CancelToken, Metric};
+pub use posterior::Init;
+pub use predictive::Predictive;
+pub use samplers::{Hmc, Nuts};
+pub use summary::{Summary, SummaryRow, Warning};
+pub use svi::{AutoNormal, Guide, Svi, SviFit};
+pub use transition::Transition;

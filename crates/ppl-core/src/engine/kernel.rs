@@ -39,16 +39,24 @@ pub(super) enum Formula {
     Copy,
     Elementwise(Op),
     /// `a * b + c`, with the product and the addend negated as given.
-    MulAdd { negate: [bool; 2] },
+    MulAdd {
+        negate: [bool; 2],
+    },
     /// `e^-|a|`.
     Decay,
     /// Of `a`, given its decay in `b`.
     Softplus,
     /// Of `a`, given its decay in `b`.
     Sigmoid,
-    Gather { table: Span, indices: Vec<u32> },
+    Gather {
+        table: Span,
+        indices: Vec<u32>,
+    },
     /// A matrix in the pool, laid out by [`pack`], times the `weights`.
-    Combine { matrix: usize, weights: Span },
+    Combine {
+        matrix: usize,
+        weights: Span,
+    },
 }
 
 /// What is added up over all elements.
@@ -56,9 +64,14 @@ pub(super) enum Total {
     Sum,
     Dot,
     /// The indices spread over several copies of the result, so that equal ones need not wait for each other.
-    Scatter { indices: Vec<u32>, len: usize },
+    Scatter {
+        indices: Vec<u32>,
+        len: usize,
+    },
     /// The dot product with each column of a matrix in the pool, laid out by [`pack`].
-    Project { matrix: usize },
+    Project {
+        matrix: usize,
+    },
 }
 
 pub(super) enum Instruction {
@@ -72,7 +85,12 @@ pub(super) struct Kernel {
 }
 
 /// The entries of a matrix block by block, and within a block column by column, so that it is read in order.
-pub(super) fn pack(rows: usize, columns: usize, entry: impl Fn(usize, usize) -> f64, mut push: impl FnMut(f64)) {
+pub(super) fn pack(
+    rows: usize,
+    columns: usize,
+    entry: impl Fn(usize, usize) -> f64,
+    mut push: impl FnMut(f64),
+) {
     for start in (0..rows).step_by(BLOCK) {
         for column in 0..columns {
             for row in start..start + padded(BLOCK.min(rows - start)) {
@@ -106,12 +124,18 @@ impl WithSimd for Launch<'_> {
             for instruction in &kernel.instructions {
                 match instruction {
                     Instruction::Map { formula, args, out } => {
-                        let (memory, out) = Split::around(scratch, pool, out.span(start, padded(len)).range());
+                        let (memory, out) =
+                            Split::around(scratch, pool, out.span(start, padded(len)).range());
                         Block { simd, memory, start, len }.map(formula, args, out);
                     }
                     Instruction::Reduce { total, args, out } => {
                         let (memory, out) = Split::around(scratch, pool, out.range());
-                        Block { simd, memory, start, len }.reduce(total, args, out, start + len == kernel.len);
+                        Block { simd, memory, start, len }.reduce(
+                            total,
+                            args,
+                            out,
+                            start + len == kernel.len,
+                        );
                     }
                 }
             }
@@ -162,7 +186,11 @@ impl<'a, S: Simd> Block<'a, S> {
     /// This block's part of a packed matrix.
     #[inline(always)]
     fn columns(&self, matrix: usize, count: usize) -> &'a [f64] {
-        self.memory.get(Span { pooled: true, start: matrix + self.start * count, len: padded(self.len) * count })
+        self.memory.get(Span {
+            pooled: true,
+            start: matrix + self.start * count,
+            len: padded(self.len) * count,
+        })
     }
 
     #[inline(always)]
@@ -219,7 +247,9 @@ impl<'a, S: Simd> Block<'a, S> {
             Op::Binary(Binary::Gate) => {
                 fill!(self, out, [a = x, b = y] => if_equal(simd, a, zero, zero, simd.mul_f64s(a, b)));
             }
-            Op::Binary(Binary::LogAddExp) => fill!(self, out, [a = x, b = y] => math::log_add_exp(simd, a, b)),
+            Op::Binary(Binary::LogAddExp) => {
+                fill!(self, out, [a = x, b = y] => math::log_add_exp(simd, a, b))
+            }
             Op::Select => fill!(self, out, [a = x, b = y, c = z] => if_equal(simd, a, zero, c, b)),
             _ => one_by_one(op, [self.numbers(*x), self.numbers(*y), self.numbers(*z)], &mut out[..self.len]),
         }
@@ -266,7 +296,8 @@ fn one_by_one(op: Op, args: [&[f64]; 3], out: &mut [f64]) {
 // These two are kept out of the vector code, whose gather instructions are slower than plain loads.
 #[inline(never)]
 fn gather(table: &[f64], indices: &[u32], out: &mut [f64]) {
-    let ((quads, rest), (out_quads, out_rest)) = (indices.as_chunks::<4>(), out[..indices.len()].as_chunks_mut::<4>());
+    let ((quads, rest), (out_quads, out_rest)) =
+        (indices.as_chunks::<4>(), out[..indices.len()].as_chunks_mut::<4>());
     out_quads.iter_mut().zip(quads).for_each(|(out, quad)| *out = quad.map(|index| table[index as usize]));
     out_rest.iter_mut().zip(rest).for_each(|(out, &index)| *out = table[index as usize]);
 }
@@ -308,7 +339,12 @@ fn dot<S: Simd>(simd: S, a: &[f64], b: &[f64]) -> f64 {
 #[inline(always)]
 fn combine<S: Simd>(simd: S, columns: &[S::f64s], weights: &[f64], out: &mut [S::f64s]) {
     #[inline(always)]
-    fn strip<S: Simd, const N: usize>(simd: S, columns: &[S::f64s], height: usize, weights: &[f64]) -> [S::f64s; N] {
+    fn strip<S: Simd, const N: usize>(
+        simd: S,
+        columns: &[S::f64s],
+        height: usize,
+        weights: &[f64],
+    ) -> [S::f64s; N] {
         let mut totals = [simd.splat_f64s(0.0); N];
         for (column, &weight) in weights.iter().enumerate() {
             let entries = &columns[column * height..][..N];

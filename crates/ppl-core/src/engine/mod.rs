@@ -115,9 +115,4 @@ impl Machine {
         }
         Ok(outputs)
     }
-
-    /// What the last successful [`run`](Self::run) returned.
-    pub fn outputs(&self) -> &[f64] {
-        &self.outputs
-    }
 }

@@ -41,7 +41,9 @@ pub(super) struct MatrixVector {
 
 impl MatrixVector {
     pub fn of(graph: &Graph, id: Id) -> Option<Self> {
-        let (Op::MatMul { transpose }, &[a, b], &[rows, columns]) = (graph.op(id), graph.args(id), graph.shape(id)) else {
+        let (Op::MatMul { transpose }, &[a, b], &[rows, columns]) =
+            (graph.op(id), graph.args(id), graph.shape(id))
+        else {
             return None;
         };
         let (matrix, vector, result_on_rows) = match (graph.stored(a), graph.stored(b)) {
@@ -51,7 +53,12 @@ impl MatrixVector {
         };
         let (result_len, vector_len) = (graph.len(id), graph.len(graph.args(id)[vector]));
         let spreads = result_len >= vector_len;
-        (result_len.max(vector_len) > SHORT).then_some(Self { matrix, vector, along_rows: spreads == result_on_rows, spreads })
+        (result_len.max(vector_len) > SHORT).then_some(Self {
+            matrix,
+            vector,
+            along_rows: spreads == result_on_rows,
+            spreads,
+        })
     }
 }
 
@@ -81,7 +88,12 @@ impl<'g> Schedule<'g> {
     pub fn new(graph: &'g Graph, inputs: &[Id], outputs: &[Id]) -> Result<Self> {
         let inputs: FxHashSet<Id> = inputs.iter().copied().collect();
         let order = graph.needed(outputs, &inputs);
-        let mut this = Self { graph, order: Vec::new(), places: vec![0; graph.size()], plans: Vec::with_capacity(order.len()) };
+        let mut this = Self {
+            graph,
+            order: Vec::new(),
+            places: vec![0; graph.size()],
+            plans: Vec::with_capacity(order.len()),
+        };
         for &id in &order {
             let role = if inputs.contains(&id) { Role::Given } else { role(graph, id)? };
             let holder = if role == Role::Renamed { this.plan(graph.args(id)[0]).holder } else { id };
@@ -173,7 +185,8 @@ impl<'g> Schedule<'g> {
                     theirs.role == plan.role && self.graph.len(product) == self.graph.len(id)
                 }
                 (Role::Total(len), Op::Sum) => {
-                    theirs.role == Role::Lane(len) && self.graph.args(product).iter().all(|&arg| self.graph.len(arg) == len)
+                    theirs.role == Role::Lane(len)
+                        && self.graph.args(product).iter().all(|&arg| self.graph.len(arg) == len)
                 }
                 _ => false,
             };

@@ -135,14 +135,20 @@ impl Stock {
             17 => self.short.push(grid.log_sum_exp_over(0)),
             18 => self.long.push(grid.transpose().cumsum_in(choice % 2).mean_over(0).sin()),
             19 => self.long.push(concat([x.slice(choice % n..), y.slice(..choice % n)])),
-            20 => self.short.push(stack((0..k).map(|i| if i % 3 == 0 { s } else { v.at(k - 1 - i) * t.sin() }))),
+            20 => {
+                self.short.push(stack((0..k).map(|i| if i % 3 == 0 { s } else { v.at(k - 1 - i) * t.sin() })))
+            }
             21 => self.short.push(covariance.cholesky().matmul(v)),
-            22 => self.short.push(covariance.cholesky().solve_lower(v) + covariance.solve_lower_transposed(v)),
+            22 => {
+                self.short.push(covariance.cholesky().solve_lower(v) + covariance.solve_lower_transposed(v))
+            }
             23 => self.short.push(grid.transpose().matmul(grid).diagonal() / n),
             24 => self.long.push(grid.softmax().pick(groups)),
             25 => self.scalars.push(x.sin().largest() + grid.slice_in(1, k / 2..).mean()),
             26 => {
-                let row = |row: usize| binary(u.at(groups[row]) * (row % 3) as f64 + s, wiggles(n, 1)[row].into(), choice);
+                let row = |row: usize| {
+                    binary(u.at(groups[row]) * (row % 3) as f64 + s, wiggles(n, 1)[row].into(), choice)
+                };
                 self.long.push(stack((0..n).map(|i| unary(row(i), choice + i % 2))));
             }
             27 => {
@@ -154,7 +160,12 @@ impl Stock {
                 self.scalars.push((0..n.min(60)).map(term).sum::<Value>().atan());
             }
             28 => self.scalars.push((0..12).map(|i| x.take([i % n, (i * choice) % n]).sum().sin()).sum()),
-            _ => self.long.push(stack([grid, -grid]).matmul(stack([covariance, grid.at(0) + covariance])).mean_over(0).at_in(1, 0)),
+            _ => self.long.push(
+                stack([grid, -grid])
+                    .matmul(stack([covariance, grid.at(0) + covariance]))
+                    .mean_over(0)
+                    .at_in(1, 0),
+            ),
         }
     }
 }
@@ -203,14 +214,37 @@ proptest! {
 
 #[test]
 fn vector_functions_match_the_scalar_ones_over_the_whole_range() {
-    let edges = [0.0, 1.0, 5e-324, 1e-310, 1e-17, 708.0, 709.7, 710.0, 744.0, 746.0, f64::MAX, f64::INFINITY, f64::NAN];
+    let edges = [
+        0.0,
+        1.0,
+        5e-324,
+        1e-310,
+        1e-17,
+        708.0,
+        709.7,
+        710.0,
+        744.0,
+        746.0,
+        f64::MAX,
+        f64::INFINITY,
+        f64::NAN,
+    ];
     let sweep = (-3000..3000).map(|i| 1.27_f64.powi(i)).chain((0..4000).map(|i| f64::from(i) * 0.0013));
     let xs: Vec<f64> = edges.into_iter().chain(sweep).flat_map(|x| [x, -x]).collect();
     let others = xs.iter().enumerate().map(|(i, &x)| if i % 3 == 0 { x } else { xs[i * 7 % xs.len()] });
     let point: Vec<f64> = xs.iter().copied().chain(others).collect();
 
-    let unary = [Unary::Exp, Unary::Ln, Unary::Ln1p, Unary::Sigmoid, Unary::Softplus, Unary::Sqrt, Unary::Abs];
-    let binary = [Binary::LogAddExp, Binary::Max, Binary::Min, Binary::Gate, Binary::Less, Binary::LessEqual, Binary::Equal];
+    let unary =
+        [Unary::Exp, Unary::Ln, Unary::Ln1p, Unary::Sigmoid, Unary::Softplus, Unary::Sqrt, Unary::Abs];
+    let binary = [
+        Binary::LogAddExp,
+        Binary::Max,
+        Binary::Min,
+        Binary::Gate,
+        Binary::Less,
+        Binary::LessEqual,
+        Binary::Equal,
+    ];
     for op in unary.map(Op::Unary).into_iter().chain(binary.map(Op::Binary)) {
         let mut graph = Graph::default();
         let inputs = [graph.input(0, &[xs.len()]), graph.input(xs.len(), &[xs.len()])];
@@ -230,10 +264,14 @@ fn vector_functions_match_the_scalar_ones_over_the_whole_range() {
 #[test]
 fn a_loop_of_like_scalars_compiles_to_a_graph_that_does_not_grow() {
     let nodes = |rows: usize| {
-        let (objective, mut run) = Run::at(&[]).enter(|| {
-            let (effects, slope, data) = (input(&[20]), input(&[]), wiggles(rows, 1));
-            Ok((0..rows).map(|i| (effects.at(i * i % 20) + slope * data[i] - 0.1 * i as f64).square()).sum::<Value>())
-        }).unwrap();
+        let (objective, mut run) = Run::at(&[])
+            .enter(|| {
+                let (effects, slope, data) = (input(&[20]), input(&[]), wiggles(rows, 1));
+                Ok((0..rows)
+                    .map(|i| (effects.at(i * i % 20) + slope * data[i] - 0.1 * i as f64).square())
+                    .sum::<Value>())
+            })
+            .unwrap();
         let objective = run.tensor(objective).unwrap().id;
         let roots = passes::with_gradient(&mut run.graph, objective, &run.inputs).unwrap();
         run.graph.needed(&roots, &Default::default()).len()

@@ -96,7 +96,8 @@ pub(super) fn ln<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
 
     // x = 2^k m, with m from 1/√2 to √2.
     let m = map_bits::<S>(normal, |bits| (bits.wrapping_add(CARRY) & MANTISSA) + LOW_END);
-    let k = simd.sub_f64s(map_bits::<S>(normal, |bits| bits.wrapping_add(CARRY) >> 52 | ROUNDER.to_bits()), bias);
+    let k =
+        simd.sub_f64s(map_bits::<S>(normal, |bits| bits.wrapping_add(CARRY) >> 52 | ROUNDER.to_bits()), bias);
     let s = simd.div_f64s(simd.sub_f64s(m, one), simd.add_f64s(m, one));
     let low = log_of_ratio(simd, s, simd.mul_f64s(k, simd.splat_f64s(LN_2_LOW)));
     let log = simd.mul_add_e_f64s(k, simd.splat_f64s(LN_2_HIGH), low);
@@ -125,8 +126,12 @@ pub(super) fn decay<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
 #[inline(always)]
 fn plus_ln_1p<S: Simd>(simd: S, top: S::f64s, small: S::f64s) -> S::f64s {
     // 1 where the sum has to be halved to come within the series' range.
-    let halved = if_less(simd, small, simd.splat_f64s(SQRT_2 - 1.0), simd.splat_f64s(0.0), simd.splat_f64s(1.0));
-    let s = simd.div_f64s(simd.sub_f64s(small, halved), simd.add_f64s(simd.add_f64s(small, halved), simd.splat_f64s(2.0)));
+    let halved =
+        if_less(simd, small, simd.splat_f64s(SQRT_2 - 1.0), simd.splat_f64s(0.0), simd.splat_f64s(1.0));
+    let s = simd.div_f64s(
+        simd.sub_f64s(small, halved),
+        simd.add_f64s(simd.add_f64s(small, halved), simd.splat_f64s(2.0)),
+    );
     log_of_ratio(simd, s, simd.mul_add_e_f64s(halved, simd.splat_f64s(LN_2), top))
 }
 

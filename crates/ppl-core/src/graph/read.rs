@@ -20,6 +20,12 @@ impl Reader {
         Self { point, known: FxHashMap::default() }
     }
 
+    /// Sets inputs that nothing has read yet, from `offset` on.
+    pub fn set_inputs(&mut self, offset: usize, numbers: &[f64]) {
+        self.point.resize(offset, 0.0);
+        self.point.extend_from_slice(numbers);
+    }
+
     pub fn read<'a>(&'a mut self, graph: &'a Graph, id: Id) -> Result<&'a [f64]> {
         self.compute(graph, id).map_err(|(failed, error)| match graph.origin(failed) {
             Some(location) => Error::from(error).at_location(location),

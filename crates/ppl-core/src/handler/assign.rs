@@ -11,7 +11,7 @@ use crate::{Array, Data, Name, Value};
 const REMEMBERED: usize = 31;
 
 /// The names that a handler has met, for its error if the one it waits for never comes.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Met(Vec<Name>);
 
 impl Met {
@@ -27,7 +27,7 @@ impl Met {
 }
 
 /// Arrays by name, each of which must be used. An array for the stem of a family gives each member its entry.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Assignments {
     arrays: Arc<FxHashMap<Name, Result<Array>>>,
     /// Each array that has met its site, and how many of its elements were handed out.

@@ -35,7 +35,8 @@ pub(super) fn hoist_scalars(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
             (Op::Sum, &[x]) if shape.is_empty() => Some(total(graph, x, DEPTH)),
             (Op::Sum | Op::ScatterAdd { .. } | Op::Reshape | Op::MatMul { .. }, _) => {
                 // Only worth it on the way to something no larger.
-                let position = args.iter().position(|&arg| graph.varies(arg) && graph.len(arg) >= graph.len(old))?;
+                let position =
+                    args.iter().position(|&arg| graph.varies(arg) && graph.len(arg) >= graph.len(old))?;
                 let (factor, rest) = factored(graph, args[position]);
                 let linear = position == 0 || matches!(op, Op::MatMul { .. });
                 (linear && rest != args[position]).then(|| {

@@ -45,7 +45,8 @@ pub(super) fn roll_scalars(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
         return roots.to_vec();
     }
     let budget = 4 * order.iter().map(|&id| graph.args(id).len()).sum::<usize>();
-    let mut roller = Roller { rollable: rollable(graph, &order, roots), rolled: FxHashMap::default(), budget };
+    let mut roller =
+        Roller { rollable: rollable(graph, &order, roots), rolled: FxHashMap::default(), budget };
     let summed_only = summed_only(graph, &order, roots);
     rewrite(graph, &order, roots, |graph, old, renewed| match (graph.op(old), graph.args(old)) {
         (Op::Sum, &[list]) if graph.is_scalar(old) && is_list(graph, list) => {
@@ -83,7 +84,8 @@ fn rollable(graph: &Graph, order: &[Id], roots: &[Id]) -> Vec<bool> {
     roots.iter().for_each(|root| owners[root.index()] = Owner::Several);
     let is_scalar_op = |id: Id| graph.is_scalar(id) && graph.op(id).is_elementwise();
     for &id in order.iter().rev() {
-        let (lists, own) = (is_list(graph, id), if is_scalar_op(id) { owners[id.index()] } else { Owner::Several });
+        let (lists, own) =
+            (is_list(graph, id), if is_scalar_op(id) { owners[id.index()] } else { Owner::Several });
         for &arg in graph.args(id) {
             let (claim, owner) = (if lists { Owner::One(arg) } else { own }, &mut owners[arg.index()]);
             *owner = if *owner == Owner::None || *owner == claim { claim } else { Owner::Several };
@@ -91,7 +93,8 @@ fn rollable(graph: &Graph, order: &[Id], roots: &[Id]) -> Vec<bool> {
     }
     let (mut heights, mut rollable) = (vec![0_u8; graph.size()], vec![false; graph.size()]);
     for &id in order.iter().filter(|&&id| is_scalar_op(id)) {
-        let height = graph.args(id).iter().map(|arg| heights[arg.index()]).max().unwrap_or(0).saturating_add(1);
+        let height =
+            graph.args(id).iter().map(|arg| heights[arg.index()]).max().unwrap_or(0).saturating_add(1);
         heights[id.index()] = height;
         rollable[id.index()] = height <= SHALLOW || owners[id.index()] != Owner::Several;
     }
@@ -102,7 +105,9 @@ impl Roller {
     fn kind(&self, graph: &Graph, id: Id) -> Kind {
         match graph.op(id) {
             Op::Number(_) => Kind::Constant,
-            Op::Slice { .. } if graph.shape(graph.args(id)[0]).len() == 1 => Kind::ElementOf(graph.args(id)[0]),
+            Op::Slice { .. } if graph.shape(graph.args(id)[0]).len() == 1 => {
+                Kind::ElementOf(graph.args(id)[0])
+            }
             op if self.rollable[id.index()] => Kind::Computed(op),
             _ => Kind::Other,
         }
@@ -161,26 +166,39 @@ impl Roller {
             parts.push(self.uniform(graph, kind, &members, renewed, depth));
         }
         let joined = graph.flatten(&parts);
-        let vector = if constant { joined } else { elements(graph, joined, scalars.iter().map(|id| places[id]).collect()) };
+        let vector = if constant {
+            joined
+        } else {
+            elements(graph, joined, scalars.iter().map(|id| places[id]).collect())
+        };
         self.rolled.insert(scalars.to_vec(), vector);
         vector
     }
 
     /// Scalars of one kind as a vector.
-    fn uniform(&mut self, graph: &mut Graph, kind: Kind, scalars: &[Id], renewed: &Renewed, depth: usize) -> Id {
+    fn uniform(
+        &mut self,
+        graph: &mut Graph,
+        kind: Kind,
+        scalars: &[Id],
+        renewed: &Renewed,
+        depth: usize,
+    ) -> Id {
         let vector = match kind {
             Kind::Constant | Kind::Other => {
                 graph.flatten(&scalars.iter().map(|&id| renewed.get(id)).collect::<Vec<_>>())
             }
             Kind::ElementOf(source) => {
-                let start = |&id: &Id| if let Op::Slice { start, .. } = graph.op(id) { start as usize } else { 0 };
+                let start =
+                    |&id: &Id| if let Op::Slice { start, .. } = graph.op(id) { start as usize } else { 0 };
                 let positions = scalars.iter().map(start).collect();
                 elements(graph, renewed.get(source), positions)
             }
             Kind::Computed(op) => {
                 self.budget = self.budget.saturating_sub(scalars.len());
                 let columns = self.argument_columns(graph, op, scalars);
-                let args: Args = columns.iter().map(|column| self.vector(graph, column, renewed, depth - 1)).collect();
+                let args: Args =
+                    columns.iter().map(|column| self.vector(graph, column, renewed, depth - 1)).collect();
                 graph.elementwise(op, &args)
             }
         };
@@ -191,7 +209,8 @@ impl Roller {
     /// a commutative operation in no useful order, so each pair is turned to match the one before it.
     fn argument_columns(&self, graph: &Graph, op: Op, scalars: &[Id]) -> Vec<Vec<Id>> {
         let mut columns = vec![Vec::with_capacity(scalars.len()); graph.args(scalars[0]).len()];
-        let likeness = |a: Id, b: Id| 2 * usize::from(self.kind(graph, a) == self.kind(graph, b)) + usize::from(a == b);
+        let likeness =
+            |a: Id, b: Id| 2 * usize::from(self.kind(graph, a) == self.kind(graph, b)) + usize::from(a == b);
         for &id in scalars {
             let mut args = Args::from(graph.args(id));
             if let (Op::Binary(op), &[a, b], [first, second]) = (op, &args[..], &columns[..])

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use sites::{
     constrain_site, explain_density, explain_parameters, free_shape, log_joint, parameters_hold, plain_value,
-    seeded, unconstrain_site,
+    redraw_site, seeded, unconstrain_site,
 };
 
 use crate::engine::{Machine, Program};
@@ -28,6 +28,17 @@ pub fn input(shape: &[usize]) -> Value {
         run.inputs.push(id);
         Ok(Tensor::unnamed(id))
     })
+}
+
+/// As [`input`], and sets the point being traced to `numbers` there.
+pub fn input_at(numbers: &Array) -> Value {
+    run::with(|run| run.reader.set_inputs(run.input_len, &numbers.to_f64()));
+    input(numbers.shape())
+}
+
+/// Whether `value` depends on an input or a draw.
+pub fn varies(value: Value) -> bool {
+    value.varies()
 }
 
 /// The numbers of `value` at the point being traced. It records no guard.
@@ -130,7 +141,9 @@ impl<M> Loaded<M> {
     }
 
     fn applies(&mut self, inputs: &[f64], padded: &mut Vec<f64>) -> bool {
-        let (Some(machine), Some((program, expected))) = (&mut self.guards, &self.path.guards) else { return true };
+        let (Some(machine), Some((program, expected))) = (&mut self.guards, &self.path.guards) else {
+            return true;
+        };
         machine.run(fit(inputs, program.input_len(), padded)).is_ok_and(|found| found == expected)
     }
 }
@@ -160,10 +173,15 @@ impl<M> Evaluator<'_, '_, M> {
             Some(0) => {}
             Some(position) => paths[..=position].rotate_right(1),
             None => {
-                let path = Path::trace(&staged.body, staged.differentiated, inputs).map_err(|error| match error.kind() {
-                    ErrorKind::Numerical => EvalError::Rejected("a value that control flow reads could not be computed"),
-                    _ => EvalError::Fatal(error),
-                })?;
+                let path =
+                    Path::trace(&staged.body, staged.differentiated, inputs).map_err(|error| match error
+                        .kind()
+                    {
+                        ErrorKind::Numerical => {
+                            EvalError::Rejected("a value that control flow reads could not be computed")
+                        }
+                        _ => EvalError::Fatal(error),
+                    })?;
                 paths.truncate(PATHS_KEPT - 1);
                 paths.insert(0, Loaded::new(path));
             }

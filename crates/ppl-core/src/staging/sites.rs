@@ -33,6 +33,12 @@ pub fn constrain_site(site: &mut Site, free: Value) -> Value {
     constrained.log_jacobian
 }
 
+/// Gives a random site a draw from its distribution, if there is a way to draw one.
+pub fn redraw_site(site: &mut Site, seed: u64) -> bool {
+    let drawn = site.bound.draw(run::key_from(seed).into(), 0);
+    drawn.map(|value| site.set_trusted(value)).is_ok()
+}
+
 /// The unconstrained form of the site's value, which must lie strictly inside its support.
 pub fn unconstrain_site(site: &Site) -> Result<Value> {
     let value = site.plain_value().unwrap_or(Value::INVALID);
@@ -40,7 +46,11 @@ pub fn unconstrain_site(site: &Site) -> Result<Value> {
     let free = site.support().unconstrain(value);
     match read(free)?.to_f64().iter().all(|x| x.is_finite()) {
         true => Ok(free),
-        false => Err(error!(OutsideSupport, "{} is on the edge of the support; start strictly inside it", read(value)?)),
+        false => Err(error!(
+            OutsideSupport,
+            "{} is on the edge of the support; start strictly inside it",
+            read(value)?
+        )),
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use ppl_core::Name;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// What a site is to the model.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,8 @@ pub(crate) struct Slot {
 pub(crate) struct Layout {
     slots: Vec<Slot>,
     positions: OnceLock<FxHashMap<Name, usize>>,
+    /// Inferred sites that the user chose not to keep.
+    omitted: FxHashSet<Name>,
 }
 
 impl Layout {
@@ -40,7 +42,15 @@ impl Layout {
             end += shape.iter().product::<usize>();
             Slot { name, shape, role, range: start..end }
         });
-        Self { slots: slots.collect(), positions: OnceLock::new() }
+        Self { slots: slots.collect(), positions: OnceLock::new(), omitted: FxHashSet::default() }
+    }
+
+    pub fn omitting(self, omitted: FxHashSet<Name>) -> Self {
+        Self { omitted, ..self }
+    }
+
+    pub fn omits(&self, name: &Name) -> bool {
+        self.omitted.contains(name)
     }
 
     pub fn slots(&self) -> &[Slot] {

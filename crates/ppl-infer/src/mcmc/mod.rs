@@ -25,7 +25,7 @@ pub(crate) use chain::{ChainReport, ChainTarget};
 pub(crate) use driver::run;
 pub(crate) use hmc::PathLength;
 pub use metric::Metric;
-pub(crate) use settings::{Algorithm, Settings};
+pub(crate) use settings::{Algorithm, Settings, check_iterations, check_positive};
 
 /// The generator that each chain owns.
 pub(crate) type ChainRng = rand_xoshiro::Xoshiro256PlusPlus;

@@ -70,21 +70,21 @@ impl Settings {
     pub fn validate(&self) -> Result<()> {
         count("chains", self.chains, 1, MAX_CHAINS)?;
         count("warmup", self.warmup, 0, MAX_ITERATIONS)?;
-        count("draws", self.draws, 1, MAX_ITERATIONS)?;
+        check_iterations("draws", self.draws)?;
         if self.threads == Some(0) {
             return Err(invalid("threads", 0, "at least 1"));
         }
         if !(self.target_accept > 0.0 && self.target_accept < 1.0) {
             return Err(invalid("target_accept", self.target_accept, "strictly between 0 and 1"));
         }
-        self.step_size.map_or(Ok(()), |step_size| positive("step_size", step_size))?;
+        self.step_size.map_or(Ok(()), |step_size| check_positive("step_size", step_size))?;
         match self.algorithm {
             Algorithm::Nuts { max_depth: 1..=MAX_DEPTH } => Ok(()),
             Algorithm::Nuts { max_depth } => {
                 Err(invalid("max_depth", max_depth, &format!("from 1 to {MAX_DEPTH}")))
             }
-            Algorithm::Hmc(PathLength::Steps(steps)) => count("steps", steps as usize, 1, MAX_ITERATIONS),
-            Algorithm::Hmc(PathLength::Time(time)) => positive("trajectory_length", time),
+            Algorithm::Hmc(PathLength::Steps(steps)) => check_iterations("steps", steps as usize),
+            Algorithm::Hmc(PathLength::Time(time)) => check_positive("trajectory_length", time),
         }
     }
 }
@@ -99,7 +99,11 @@ fn count(name: &str, value: usize, least: usize, most: usize) -> Result<()> {
     if value < least { Err(invalid(name, value, &format!("at least {least}"))) } else { Ok(()) }
 }
 
-fn positive(name: &str, value: f64) -> Result<()> {
+pub(crate) fn check_iterations(name: &str, value: usize) -> Result<()> {
+    count(name, value, 1, MAX_ITERATIONS)
+}
+
+pub(crate) fn check_positive(name: &str, value: f64) -> Result<()> {
     if value > 0.0 && value.is_finite() { Ok(()) } else { Err(invalid(name, value, "positive and finite")) }
 }
 

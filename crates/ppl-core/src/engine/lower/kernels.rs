@@ -51,7 +51,9 @@ impl Lowering<'_> {
         let mut held: FxHashMap<Item, usize> = FxHashMap::default();
         let mut instructions = Vec::new();
         for (position, Task { work, args: items, result }) in tasks.into_iter().enumerate() {
-            let args = std::array::from_fn(|i| items.get(i).map_or(Operand::Scalar(0), |&item| self.operand(item, &held)));
+            let args = std::array::from_fn(|i| {
+                items.get(i).map_or(Operand::Scalar(0), |&item| self.operand(item, &held))
+            });
             instructions.push(match work {
                 Work::Reduce(total, out) => Instruction::Reduce { total, args: [args[0], args[1]], out },
                 Work::Map(formula) => {
@@ -95,7 +97,9 @@ impl Lowering<'_> {
         if let Some(product) = MatrixVector::of(graph, id) {
             let (matrix, vector) = (self.packed(product), args[product.vector]);
             return match schedule.plan(id).role {
-                Role::Lane(_) => task(Work::Map(Formula::Combine { matrix, weights: self.span(vector) }), &[]),
+                Role::Lane(_) => {
+                    task(Work::Map(Formula::Combine { matrix, weights: self.span(vector) }), &[])
+                }
                 _ => task(Work::Reduce(Total::Project { matrix }, self.span(id)), &[vector]),
             };
         }
@@ -112,13 +116,17 @@ impl Lowering<'_> {
             Op::ScatterAdd { .. } => {
                 let len = graph.len(id);
                 let copies = (graph.len(args[1]) / (4 * len)).clamp(1, SCATTER_COPIES);
-                let indices = indices().enumerate().map(|(i, index)| (i % copies * len + index) as u32).collect();
+                let indices =
+                    indices().enumerate().map(|(i, index)| (i % copies * len + index) as u32).collect();
                 let out = Span::scratch(self.allocate(copies * len), copies * len);
                 self.offsets[schedule.place(id)] = out.start;
                 task(Work::Reduce(Total::Scatter { indices, len }, out), &args[..1])
             }
             Op::Unary(op @ (Unary::Softplus | Unary::Sigmoid)) => {
-                let mut task = task(Work::Map(if op == Unary::Softplus { Formula::Softplus } else { Formula::Sigmoid }), args);
+                let mut task = task(
+                    Work::Map(if op == Unary::Softplus { Formula::Softplus } else { Formula::Sigmoid }),
+                    args,
+                );
                 task.args.push(Item::Decay(holder(args[0])));
                 task
             }
@@ -128,12 +136,14 @@ impl Lowering<'_> {
 
     /// The offset in the pool of the product's matrix, which a product and its gradient share.
     fn packed(&mut self, MatrixVector { matrix, along_rows, .. }: MatrixVector) -> usize {
-        let (entries, shape, pool) = (self.graph.stored(matrix).unwrap_or(&[]), self.graph.shape(matrix), &mut self.program.pool);
+        let (entries, shape, pool) =
+            (self.graph.stored(matrix).unwrap_or(&[]), self.graph.shape(matrix), &mut self.program.pool);
         *self.packed.entry((matrix, along_rows)).or_insert_with(|| {
             let (start, width) = (pool.len(), shape[1]);
             let [rows, columns] = if along_rows { [shape[0], width] } else { [width, shape[0]] };
             pool.reserve_exact(padded(rows) * columns);
-            let entry = |row, column| entries[if along_rows { row * width + column } else { column * width + row }];
+            let entry =
+                |row, column| entries[if along_rows { row * width + column } else { column * width + row }];
             pack(rows, columns, entry, |number| pool.push(number));
             start
         })

@@ -35,7 +35,12 @@ struct MulAdd {
     negate: [bool; 2],
 }
 
-pub(super) fn lower(graph: &Graph, schedule: &Schedule<'_>, inputs: &[Id], outputs: &[Id]) -> Result<Program> {
+pub(super) fn lower(
+    graph: &Graph,
+    schedule: &Schedule<'_>,
+    inputs: &[Id],
+    outputs: &[Id],
+) -> Result<Program> {
     let program = Program {
         steps: Vec::new(),
         pool: Aligned::new(64),
@@ -55,7 +60,9 @@ pub(super) fn lower(graph: &Graph, schedule: &Schedule<'_>, inputs: &[Id], outpu
         Role::Lane(len) | Role::Total(len) => len,
         _ => 0,
     };
-    let computed = |id: &Id| !matches!(schedule.plan(*id).role, Role::Given | Role::Renamed) && !schedule.plan(*id).absorbed;
+    let computed = |id: &Id| {
+        !matches!(schedule.plan(*id).role, Role::Given | Role::Renamed) && !schedule.plan(*id).absorbed
+    };
     let mut work: Vec<Id> = schedule.order.iter().copied().filter(computed).collect();
     let turn = |&id: &Id| (schedule.plan(id).time, kernel_len(id));
     work.sort_by_key(turn);
@@ -71,7 +78,10 @@ pub(super) fn lower(graph: &Graph, schedule: &Schedule<'_>, inputs: &[Id], outpu
     // Room for a vector load that starts at the last number.
     program.scratch_len += LANES;
     if u32::try_from(program.scratch_len).is_err() {
-        return Err(error!(TooLarge, "the model needs {} numbers of working memory, past the limit of 2^32", program.scratch_len));
+        return Err(error!(
+            TooLarge,
+            "the model needs {} numbers of working memory, past the limit of 2^32", program.scratch_len
+        ));
     }
     Ok(program)
 }
@@ -93,10 +103,15 @@ impl Lowering<'_> {
         for &id in schedule.order.iter().filter(|&&id| schedule.plan(id).role == Role::Whole) {
             let Op::Concat { axis } = graph.op(id) else { continue };
             let (start, parts) = (self.span(id).start, graph.args(id));
-            for (place, &part) in Placement::of_parts(graph, parts, View::of(graph.shape(id), axis)).zip(parts) {
+            for (place, &part) in
+                Placement::of_parts(graph, parts, View::of(graph.shape(id), axis)).zip(parts)
+            {
                 let holder = schedule.plan(part).holder;
                 let offset = &mut self.offsets[schedule.place(holder)];
-                if *offset == UNPLACED && schedule.plan(holder).role == Role::Scalars && place.whole.outer == 1 {
+                if *offset == UNPLACED
+                    && schedule.plan(holder).role == Role::Scalars
+                    && place.whole.outer == 1
+                {
                     *offset = start + place.position(0);
                 }
             }
@@ -139,7 +154,9 @@ impl Lowering<'_> {
     fn output(&mut self, id: Id) {
         let span = self.span(id);
         match self.program.outputs.last_mut() {
-            Some(last) if last.pooled == span.pooled && last.range().end == span.start => last.len += span.len,
+            Some(last) if last.pooled == span.pooled && last.range().end == span.start => {
+                last.len += span.len
+            }
             _ => self.program.outputs.push(span),
         }
     }
@@ -156,7 +173,9 @@ impl Lowering<'_> {
     }
 
     fn mul_add(&self, id: Id) -> Option<MulAdd> {
-        let (Op::Binary(op), &[first, second]) = (self.graph.op(id), self.graph.args(id)) else { return None };
+        let (Op::Binary(op), &[first, second]) = (self.graph.op(id), self.graph.args(id)) else {
+            return None;
+        };
         let [first, second] = [first, second].map(|arg| self.schedule.plan(arg).holder);
         let subtracts = op == Binary::Sub;
         let (product, addend, negate) = match [first, second].map(|arg| self.schedule.plan(arg).absorbed) {
@@ -174,7 +193,9 @@ impl Lowering<'_> {
             _ if self.schedule.plan(id).role == Role::Scalars => self.scalars(id),
             Op::Concat { axis } => {
                 let out = self.span(id);
-                for (place, &part) in Placement::of_parts(graph, args, View::of(graph.shape(id), axis)).zip(args) {
+                for (place, &part) in
+                    Placement::of_parts(graph, args, View::of(graph.shape(id), axis)).zip(args)
+                {
                     self.place_part(part, place, out);
                 }
             }
@@ -186,7 +207,8 @@ impl Lowering<'_> {
                 self.program.steps.push(step);
             }
             Op::CustomGradient(_) => {
-                let (workspace, input, cotangent) = (self.workspaces[&args[1]], self.span(args[0]), self.span(args[2]));
+                let (workspace, input, cotangent) =
+                    (self.workspaces[&args[1]], self.span(args[0]), self.span(args[2]));
                 let out = self.span(id).range();
                 self.program.steps.push(Step::CustomGradient { workspace, input, cotangent, out });
             }
@@ -195,7 +217,8 @@ impl Lowering<'_> {
                     self.offsets[self.schedule.place(id)] = self.span(args[0]).start + place.position(0);
                 }
                 routine => {
-                    let args = std::array::from_fn(|i| args.get(i).map_or(Span::default(), |&arg| self.span(arg)));
+                    let args =
+                        std::array::from_fn(|i| args.get(i).map_or(Span::default(), |&arg| self.span(arg)));
                     let out = self.span(id).range();
                     self.program.steps.push(Step::Routine { routine, args, out });
                 }
@@ -238,7 +261,8 @@ impl Lowering<'_> {
             (_, None) => tape.code(op),
         };
         for i in 0..out.len {
-            let args: SmallVec<[usize; 3]> = spans.iter().map(|span| span.start + i.min(span.len - 1)).collect();
+            let args: SmallVec<[usize; 3]> =
+                spans.iter().map(|span| span.start + i.min(span.len - 1)).collect();
             tape.push(code, out.start + i, &args);
         }
     }

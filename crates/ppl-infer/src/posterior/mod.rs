@@ -1,0 +1,125 @@
+//! A model as a function of one unconstrained vector: what gradient methods work on.
+
+mod outputs;
+mod start;
+mod unconstrain;
+
+use std::sync::{Arc, OnceLock};
+
+use ppl_core::internal::{EvalError, Evaluator, Staged, key_from, log_joint, seeded, with_gradient};
+use ppl_core::{Error, ErrorKind, Model, Result};
+
+pub(crate) use outputs::{Selection, outputs};
+pub use start::Init;
+use unconstrain::Unconstrained;
+pub(crate) use unconstrain::{Block, Params};
+
+use crate::draws::{ChainDraws, Layout};
+use crate::mcmc::LogDensity;
+
+pub(crate) struct Posterior<'a> {
+    /// Without its result, which no method here needs.
+    model: Model<'a>,
+    params: Params,
+    blocks: Vec<Block>,
+    density: Staged<'a, ()>,
+    values: Staged<'a, Arc<Layout>>,
+}
+
+impl<'a> Posterior<'a> {
+    /// `seed` keys the draws of sites that are hidden from inference.
+    pub fn new<T: 'a>(model: &Model<'a, T>, params: Params, keep: &Selection, seed: u64) -> Result<Self> {
+        let model = seeded(model, key_from(seed).into());
+        let model = Model::new(move || drop(model.call()));
+
+        let first_blocks = Arc::new(OnceLock::new());
+        let density = Staged::new(true, &[], {
+            let (model, first_blocks) = (model.clone(), Arc::clone(&first_blocks));
+            move || {
+                let run = Unconstrained::run(&model, params)?;
+                check_unchanged(first_blocks.get_or_init(|| run.blocks.clone()), &run.blocks)?;
+                Ok((with_gradient(log_joint(&run.sites, &run.log_jacobians)?, &run.inputs)?, ()))
+            }
+        })?;
+        let values = Staged::new(false, &[], {
+            let (model, keep) = (model.clone(), keep.clone());
+            move || outputs(&Unconstrained::run(&model, params)?.sites, &keep, |site| !site.is_observed())
+        })?;
+        if density.input_len() == 0 {
+            return Err(Error::new(
+                ErrorKind::Unsupported,
+                "there is nothing to infer: no `sample!` site is left without a value; \
+                 `trace` gives the log density of such a model",
+            ));
+        }
+        Ok(Self { model, params, blocks: first_blocks.get().cloned().unwrap_or_default(), density, values })
+    }
+
+    pub fn dim(&self) -> usize {
+        self.density.input_len()
+    }
+
+    /// The parts of the vector, in order.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The log density, Jacobians included, with scratch space for one thread.
+    pub fn density(&self) -> Density<'_, 'a> {
+        Density { posterior: self, evaluator: self.density.evaluator() }
+    }
+
+    /// Turns vectors into draws, on one thread.
+    pub fn collector(&self) -> Collector<'_, 'a> {
+        Collector { posterior: self, evaluator: self.values.evaluator(), draws: ChainDraws::default() }
+    }
+}
+
+fn check_unchanged(first: &[Block], now: &[Block]) -> Result<()> {
+    let differing = first.iter().zip(now).find(|(a, b)| a != b).map(|(_, block)| block);
+    match differing.or(first.get(now.len())).or(now.get(first.len())) {
+        None => Ok(()),
+        Some(block) => Err(Error::new(
+            ErrorKind::Unsupported,
+            "the latent sites change with the values drawn, which gradient methods cannot follow; \
+             sample every latent on every path, in one order and shape, and choose between them with `select`",
+        )
+        .at_site(&block.name)),
+    }
+}
+
+pub(crate) struct Density<'p, 'a> {
+    posterior: &'p Posterior<'a>,
+    evaluator: Evaluator<'p, 'a, ()>,
+}
+
+impl LogDensity for Density<'_, '_> {
+    fn dim(&self) -> usize {
+        self.posterior.dim()
+    }
+
+    fn eval(&mut self, x: &[f64], grad: &mut [f64]) -> Result<f64, EvalError> {
+        match self.evaluator.eval(x) {
+            Ok((outputs, ())) => {
+                grad.copy_from_slice(&outputs[1..]);
+                Ok(outputs[0])
+            }
+            Err(EvalError::Fatal(error)) => Err(self.posterior.locate(error, x).into()),
+            Err(rejected) => Err(rejected),
+        }
+    }
+}
+
+pub(crate) struct Collector<'p, 'a> {
+    posterior: &'p Posterior<'a>,
+    evaluator: Evaluator<'p, 'a, Arc<Layout>>,
+    pub draws: ChainDraws,
+}
+
+impl Collector<'_, '_> {
+    pub fn push(&mut self, x: &[f64]) -> Result<()> {
+        let (row, layout) = self.evaluator.eval(x).map_err(|error| self.posterior.locate(error.into(), x))?;
+        self.draws.push(layout, row);
+        Ok(())
+    }
+}

@@ -1,0 +1,227 @@
+//! Finding a point to start from, and explaining why a point will not do.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use ppl_core::internal::{
+    Assignments, EvalError, constrain_site, explain_density, explain_parameters, free_shape, read, record,
+    redraw_site, run_at, unconstrain_site,
+};
+use ppl_core::{Array, Data, Error, ErrorKind, Flow, Handler, Name, Result, Site, SiteKind};
+use rand::RngExt;
+
+use super::{Density, Params, Posterior, Unconstrained};
+use crate::mcmc::{ChainRng, LogDensity};
+
+const TRIES: usize = 100;
+const DEFAULT_RADIUS: f64 = 2.0;
+/// How many sites an error shows the values of.
+const SHOWN: usize = 8;
+
+/// Where inference starts. By default each unconstrained coordinate is uniform from -2 to 2.
+///
+/// A start where the log density or its gradient is not finite is drawn again, up to 100 times.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// # use ppl_infer::{Init, Nuts};
+/// #[model]
+/// fn far_away() {
+///     let x = sample!(Normal::new(105.0, 1.0));
+///     observe!("y", Normal::new((x - 100.0).ln(), 1.0), 1.5);
+/// }
+///
+/// assert!(Nuts::new().run(&far_away()).is_err());
+/// Nuts::new().init(Init::new().value("x", 101.0)).run(&far_away())?;
+/// Nuts::new().init(Init::prior()).run(&far_away())?;
+/// # Ok::<(), ppl::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Init {
+    radius: f64,
+    from_prior: bool,
+    values: Assignments,
+}
+
+impl Init {
+    /// The default: [`uniform`](Self::uniform) with radius 2.
+    pub fn new() -> Self {
+        Self::uniform(DEFAULT_RADIUS)
+    }
+
+    /// Each unconstrained coordinate is uniform from `-radius` to `radius`. With 0, a real site starts
+    /// at 0, a positive one at 1, and a bounded one in the middle.
+    pub fn uniform(radius: f64) -> Self {
+        Self { radius, from_prior: false, values: Assignments::default() }
+    }
+
+    /// A draw from the prior. Sites that have none, such as `Flat` ones, start as by default.
+    pub fn prior() -> Self {
+        Self { from_prior: true, ..Self::new() }
+    }
+
+    /// Starts one site or family at `value`, on its own scale and strictly inside its support.
+    pub fn value(self, name: impl Into<Name>, value: impl Data) -> Self {
+        Self { values: self.values.with(name, value), ..self }
+    }
+
+    fn scatter(&self, len: usize, rng: &mut ChainRng) -> Vec<f64> {
+        (0..len).map(|_| self.radius * (2.0 * rng.random::<f64>() - 1.0)).collect()
+    }
+}
+
+impl Default for Init {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+/// Gives each site of the vector its starting value, and collects the unconstrained numbers.
+#[derive(Clone)]
+struct Start {
+    init: Init,
+    params: Params,
+    rng: ChainRng,
+    point: Arc<Mutex<Vec<f64>>>,
+}
+
+impl Handler for Start {
+    fn before(&mut self, site: &mut Site) -> Result<Flow> {
+        let given = self.init.values.take(site.name())?;
+        if !self.params.frees(site) {
+            let refusal = "`init` gives this site a value, but it is not among those inferred";
+            return given
+                .map_or(Ok(Flow::Continue), |_| Err(Error::new(ErrorKind::InvalidArgument, refusal)));
+        }
+        let has_value = match given {
+            Some(value) => site.set_value(value).map(|()| true)?,
+            None if site.kind() == SiteKind::Param => true,
+            None => self.init.from_prior && redraw_site(site, self.rng.random()),
+        };
+        let shape = free_shape(site);
+        let free = match has_value {
+            true => read(unconstrain_site(site)?)?,
+            false => Array::new(&shape, self.init.scatter(shape.iter().product(), &mut self.rng))?,
+        };
+        self.point.lock().unwrap_or_else(PoisonError::into_inner).extend(free.to_f64().iter());
+        // As inputs, the values can make a later site invalid without that being a mistake in the model.
+        let input = ppl_core::internal::input_at(&free);
+        constrain_site(site, input);
+        Ok(Flow::Continue)
+    }
+
+    fn finish(&mut self) -> Result<()> {
+        self.init.values.check_all_used("`init`")
+    }
+}
+
+impl Posterior<'_> {
+    /// A point where the log density and its gradient are finite.
+    pub fn start(&self, init: &Init, density: &mut Density<'_, '_>, rng: &mut ChainRng) -> Result<Vec<f64>> {
+        if !(init.radius >= 0.0 && init.radius.is_finite()) {
+            let message =
+                format!("the radius of `init` is {}, but must be finite and not negative", init.radius);
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        let mut gradient = vec![0.0; self.dim()];
+        let (mut last, mut tries) = (Err(Error::new(ErrorKind::Initialization, "")), 0);
+        while tries < TRIES {
+            let proposal = self.propose(init, rng);
+            if let Ok(x) = &proposal {
+                if last.as_ref().is_ok_and(|last| last == x) {
+                    break;
+                }
+                match density.eval(x, &mut gradient) {
+                    Ok(lp) if lp.is_finite() && gradient.iter().all(|g| g.is_finite()) => return proposal,
+                    Err(EvalError::Fatal(error)) => return Err(error),
+                    _ => {}
+                }
+            }
+            // A value can fall outside a support by the chance of the others; any other error will recur.
+            match proposal {
+                Err(error) if !matches!(error.kind(), ErrorKind::OutsideSupport | ErrorKind::Numerical) => {
+                    return Err(error);
+                }
+                _ => (last, tries) = (proposal, tries + 1),
+            }
+        }
+        let context =
+            format!("found no starting point in {tries} {}", if tries == 1 { "try" } else { "tries" });
+        let advice = "Correct the model, or give a start with `.init(Init::new().value(name, value))`";
+        Err(self.explain(&last?, density, ErrorKind::Initialization, &context, advice))
+    }
+
+    fn propose(&self, init: &Init, rng: &mut ChainRng) -> Result<Vec<f64>> {
+        if !init.from_prior && init.values.is_empty() && self.blocks.iter().all(|block| block.random) {
+            return Ok(init.scatter(self.dim(), rng));
+        }
+        let point = Arc::<Mutex<Vec<f64>>>::default();
+        let rng = rand::SeedableRng::seed_from_u64(rng.random());
+        let start = Start { init: init.clone(), params: self.params, rng, point: Arc::clone(&point) };
+        run_at(&[], || record(&self.model.handle(start)))?;
+        let mut point = std::mem::take(&mut *point.lock().unwrap_or_else(PoisonError::into_inner));
+        // If the sites differ on this path, evaluating says so.
+        point.resize(self.dim(), 0.0);
+        Ok(point)
+    }
+
+    /// Why the log density or its gradient is not finite at `x`, with the values there.
+    pub fn explain(
+        &self,
+        x: &[f64],
+        density: &mut Density<'_, '_>,
+        kind: ErrorKind,
+        context: &str,
+        advice: &str,
+    ) -> Error {
+        let mut values = Vec::new();
+        let fault = run_at(x, || {
+            let run = Unconstrained::run(&self.model, self.params)?;
+            let free = |site: &&Site| run.blocks.iter().take(SHOWN).any(|block| block.name == *site.name());
+            for site in run.sites.iter().filter(free) {
+                values.extend(
+                    site.value().map(read).transpose()?.map(|value| format!("{} = {value:.4}", site.name())),
+                );
+            }
+            Ok(())
+        });
+        let fault = fault.and_then(|()| {
+            run_at(x, || explain_density(&Unconstrained::run(&self.model, self.params)?.sites))
+        });
+        let fault = fault.err().unwrap_or_else(|| self.explain_gradient(x, density));
+        let more = if self.blocks.len() > SHOWN { ", ..." } else { "" };
+        let message = format!(
+            "{context}: {}. The last values tried were {}{more}. {advice}",
+            fault.message(),
+            values.join(", ")
+        );
+        let error = fault.site().into_iter().fold(Error::new(kind, message), Error::at_site);
+        fault.location().into_iter().fold(error, Error::at_location)
+    }
+
+    fn explain_gradient(&self, x: &[f64], density: &mut Density<'_, '_>) -> Error {
+        let mut gradient = vec![0.0; self.dim()];
+        let lp = match density.eval(x, &mut gradient) {
+            Ok(lp) => lp,
+            Err(error) => return error.into(),
+        };
+        let owners = self.blocks.iter().flat_map(|block| std::iter::repeat_n(&block.name, block.len()));
+        match owners.zip(&gradient).find(|(_, slope)| !slope.is_finite()) {
+            Some((name, slope)) if lp.is_finite() => {
+                let message = format!("the log density is finite, but its gradient in `{name}` is {slope}");
+                Error::new(ErrorKind::Numerical, message).at_site(name)
+            }
+            _ => Error::new(
+                ErrorKind::Numerical,
+                format!("the sites' log densities and Jacobians add up to {lp}"),
+            ),
+        }
+    }
+
+    /// Compiled code knows no sites or lines. Tracing at the same point meets the error again, with both.
+    pub(super) fn locate(&self, error: Error, x: &[f64]) -> Error {
+        let again = run_at(x, || explain_parameters(&Unconstrained::run(&self.model, self.params)?.sites));
+        again.err().filter(|again| again.kind() == error.kind() && error.site().is_none()).unwrap_or(error)
+    }
+}

@@ -1,0 +1,230 @@
+//! The public face of the Hamiltonian samplers, which joins them to models.
+
+use ppl_core::internal::{EvalError, fresh_seed};
+use ppl_core::{Model, Name, Result};
+
+use crate::draws::{ChainDraws, Origin};
+use crate::mcmc::{self, Algorithm, ChainRng, ChainTarget, LogDensity, PathLength, Settings};
+use crate::posterior::{Collector, Density, Params, Posterior, Selection};
+use crate::{CancelToken, Draws, Init, Metric, Transition};
+
+#[derive(Clone, Debug, Default)]
+struct Options {
+    settings: Settings,
+    seed: Option<u64>,
+    init: Init,
+    keep: Selection,
+}
+
+/// The No-U-Turn sampler: the method to try first on any model whose latent sites are continuous.
+///
+/// Warm-up tunes the step size and the [`Metric`]. Chains run in parallel, and a seed gives the same
+/// draws on any number of threads.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// # use ppl_infer::Nuts;
+/// #[model]
+/// fn coin(flips: &[bool]) {
+///     let bias = sample!(Beta::new(1.0, 1.0));
+///     observe!("flips", Bernoulli::new(bias), flips);
+/// }
+///
+/// let fit = Nuts::new().seed(1).run(&coin(&[true, true, false, true]))?;
+/// println!("{}", fit.summary());
+/// assert!((fit.site("bias")?.mean()[0] - 4.0 / 6.0).abs() < 0.02);
+/// # Ok::<(), ppl::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Nuts(Options);
+
+impl Nuts {
+    /// The most times a trajectory may double, from 1 to 30. The default is 10, or 1,023 gradients a draw.
+    pub fn max_depth(mut self, max_depth: u32) -> Self {
+        self.0.settings.algorithm = Algorithm::Nuts { max_depth };
+        self
+    }
+}
+
+/// Hamiltonian Monte Carlo with a set trajectory length, which is jittered to avoid resonance.
+/// It is tuned and run as [`Nuts`] is, which finds the length itself and is usually better.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// # use ppl_infer::Hmc;
+/// let model = Model::new(|| sample!("x", Normal::new(3.0, 1.0)));
+/// let fit = Hmc::new().steps(8).seed(1).run(&model)?;
+/// assert!((fit.site("x")?.mean()[0] - 3.0).abs() < 0.1);
+/// # Ok::<(), ppl::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Hmc(Options);
+
+impl Default for Hmc {
+    fn default() -> Self {
+        Self(Options::default()).trajectory_length(2.0)
+    }
+}
+
+impl Hmc {
+    /// Sets the length as a typical number of leapfrog steps.
+    pub fn steps(mut self, steps: u32) -> Self {
+        self.0.settings.algorithm = Algorithm::Hmc(PathLength::Steps(steps));
+        self
+    }
+
+    /// Sets the length as a typical time, in units where the metric makes the posterior's scale 1.
+    /// The default is 2.
+    pub fn trajectory_length(mut self, time: f64) -> Self {
+        self.0.settings.algorithm = Algorithm::Hmc(PathLength::Time(time));
+        self
+    }
+}
+
+macro_rules! settings {
+    ($($(#[$doc:meta])+ $name:ident: $type:ty;)+) => {$(
+        $(#[$doc])+
+        pub fn $name(mut self, $name: $type) -> Self {
+            self.0.settings.$name = $name.into();
+            self
+        }
+    )+};
+}
+
+macro_rules! sampler {
+    ($sampler:ident, $method:literal) => {
+        impl $sampler {
+            /// The default settings.
+            pub fn new() -> Self {
+                Self::default()
+            }
+
+            settings! {
+                /// The number of chains. The default is 4.
+                chains: usize;
+                /// The draws that each chain keeps. The default is 1,000.
+                draws: usize;
+                /// The iterations that each chain spends on tuning first. The default is 300.
+                warmup: usize;
+                /// The mean acceptance probability that the step size is tuned to. The default is 0.8;
+                /// raise it to take smaller steps where there are divergences.
+                target_accept: f64;
+                /// Uses this step size throughout, and tunes only the metric.
+                step_size: f64;
+                /// The kind of metric that warm-up estimates.
+                metric: Metric;
+                /// The most chains that run at once. The default is the number of cores.
+                threads: usize;
+                /// Whether to show progress bars. They appear only if standard error is a terminal.
+                progress: bool;
+            }
+
+            /// Makes the run reproducible on one machine. Without it a fresh seed is used, which
+            /// [`Draws::seed`] reports.
+            pub fn seed(mut self, seed: u64) -> Self {
+                self.0.seed = Some(seed);
+                self
+            }
+
+            /// Where the chains start.
+            pub fn init(mut self, init: Init) -> Self {
+                self.0.init = init;
+                self
+            }
+
+            /// Keeps only these sites or families. The default is every latent, deterministic and `param!`.
+            pub fn keep(mut self, names: impl IntoIterator<Item: Into<Name>>) -> Self {
+                self.0.keep = Selection::of(names);
+                self
+            }
+
+            /// Lets `token` stop the run, which then returns the draws that are finished.
+            pub fn cancel_with(mut self, token: &CancelToken) -> Self {
+                self.0.settings.cancel = Some(token.clone());
+                self
+            }
+
+            /// Samples the posterior of `model`. Its `param!` sites keep their initial values.
+            pub fn run<T>(&self, model: &Model<'_, T>) -> Result<Draws> {
+                self.0.run(model, $method)
+            }
+        }
+    };
+}
+
+sampler!(Nuts, "nuts");
+sampler!(Hmc, "hmc");
+
+impl Options {
+    fn run<T>(&self, model: &Model<'_, T>, method: &'static str) -> Result<Draws> {
+        let settings = Settings { seed: self.seed.unwrap_or_else(fresh_seed), ..self.settings.clone() };
+        settings.validate()?;
+        sample(
+            &Posterior::new(model, Params::Fixed, &self.keep, settings.seed)?,
+            &settings,
+            &self.init,
+            method,
+        )
+    }
+}
+
+/// Not generic, so that it is compiled here once, and not in each user's crate.
+fn sample(
+    posterior: &Posterior<'_>,
+    settings: &Settings,
+    init: &Init,
+    method: &'static str,
+) -> Result<Draws> {
+    let chain =
+        |_| Ok(Chain { posterior, init, density: posterior.density(), collector: posterior.collector() });
+    let finished = mcmc::run(settings, chain)?;
+    let interrupted = finished.iter().any(|(_, report)| report.interrupted);
+    let chains = finished.into_iter().map(|(mut draws, report)| {
+        draws.gradients += report.warmup_gradients;
+        draws
+    });
+    Ok(Draws::new(
+        chains.collect(),
+        Origin { method, seed: Some(settings.seed), independent: false, interrupted },
+    ))
+}
+
+struct Chain<'p, 'a> {
+    posterior: &'p Posterior<'a>,
+    init: &'p Init,
+    density: Density<'p, 'a>,
+    collector: Collector<'p, 'a>,
+}
+
+impl LogDensity for Chain<'_, '_> {
+    fn dim(&self) -> usize {
+        self.density.dim()
+    }
+
+    fn eval(&mut self, x: &[f64], grad: &mut [f64]) -> Result<f64, EvalError> {
+        self.density.eval(x, grad)
+    }
+}
+
+impl ChainTarget for Chain<'_, '_> {
+    type Output = ChainDraws;
+
+    fn start(&mut self, rng: &mut ChainRng) -> Result<Vec<f64>> {
+        self.posterior.start(self.init, &mut self.density, rng)
+    }
+
+    fn keep(&mut self, x: &[f64], transition: &Transition) -> Result<()> {
+        self.collector.push(x)?;
+        self.collector.draws.transitions.push(*transition);
+        self.collector.draws.gradients += u64::from(transition.n_steps);
+        Ok(())
+    }
+
+    fn finish(self) -> Result<ChainDraws> {
+        Ok(self.collector.draws)
+    }
+}
