@@ -153,3 +153,19 @@ fn bad_arguments_of_the_distribution_are_named() {
     let positive = || Exponential::new([1.0, 2.0]).into();
     assert_error(failure(TRANSITIONS, positive, 2), ErrorKind::OutsideSupport, "-2");
 }
+
+#[test]
+fn nuts_agrees_with_quadrature() {
+    #[model]
+    fn waits(y: &[f64]) {
+        let rate = sample!(Uniform::new(0.0, 10.0));
+        let emissions = Exponential::new([Value::from(0.5), rate]);
+        observe!("y", HiddenMarkov::new(INITIAL, TRANSITIONS, emissions, y.len()), y);
+    }
+    let y = [0.3, 0.2, 0.1, 2.5, 1.2, 0.4];
+    let density = |rate: f64| enumerate(&y, |state, y| exponential([0.5, rate][state], y)).exp();
+    let grid = (0..1000).map(|i| (f64::from(i) + 0.5) / 100.0);
+    let mean = grid.clone().map(|rate| rate * density(rate)).sum::<f64>() / grid.map(density).sum::<f64>();
+    let rate = Nuts::new().seed(1).run(&waits(&y)).unwrap().site("rate").unwrap();
+    assert!((rate.mean()[0] - mean).abs() < 4.0 * rate.mcse_mean()[0].unwrap());
+}

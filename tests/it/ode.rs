@@ -138,3 +138,18 @@ fn a_faulty_right_hand_side_is_an_error() {
     assert_error(failure(|t, z| z * (1.0 - t).sqrt()), ErrorKind::Numerical, "NaN");
     assert_error(failure(|_, z| -1e12 * z), ErrorKind::Numerical, "stiff");
 }
+
+/// The solution is `inflow (1 - e^-t)`, which is linear in `inflow`, so its posterior is normal.
+#[test]
+fn nuts_finds_the_posterior_of_a_captured_value() {
+    #[model]
+    fn tank(times: &[f64], y: &[f64]) {
+        let inflow = sample!(Normal::new(0.0, 1.0));
+        observe!("y", Normal::new(Ode::new(|_, z| inflow - z).solve(0.0, 0.0, times), 1.0), y);
+    }
+    let (times, y) = ([0.5, 1.0, 3.0], [0.9, 1.1, 2.2]);
+    let x = times.map(|t: f64| 1.0 - (-t).exp());
+    let dot = |other: [f64; 3]| x.iter().zip(other).map(|(a, b)| a * b).sum::<f64>();
+    let inflow = Nuts::new().seed(1).run(&tank(&times, &y)).unwrap().site("inflow").unwrap();
+    assert!((inflow.mean()[0] - dot(y) / (1.0 + dot(x))).abs() < 4.0 * inflow.mcse_mean()[0].unwrap());
+}
