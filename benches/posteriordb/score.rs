@@ -1,0 +1,111 @@
+//! The efficiency and accuracy of a run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use ppl::{Draws, SiteDraws};
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::data::read_json;
+
+/// The means of a long, trusted run.
+#[derive(Deserialize)]
+pub struct Reference {
+    #[serde(skip)]
+    path: PathBuf,
+    parameters: BTreeMap<String, Estimate>,
+}
+
+#[derive(Deserialize)]
+struct Estimate {
+    mean: f64,
+    mcse_mean: f64,
+}
+
+impl Reference {
+    /// `None` if there is no such file.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        if !path.exists() {
+            return Ok(None);
+        }
+        let reference = Self { path: path.to_owned(), ..read_json(path)? };
+        match reference.parameters.is_empty() {
+            true => Err(format!("{}: the key `parameters` is empty", path.display()).into()),
+            false => Ok(Some(reference)),
+        }
+    }
+
+    /// The draws of a parameter such as `sigma` or `beta[1]`, whose index counts from 1.
+    fn draws(&self, fit: &Draws, parameter: &str) -> Result<SiteDraws> {
+        let site = match parameter.strip_suffix(']').and_then(|rest| rest.split_once('[')) {
+            Some((stem, index)) => {
+                let index = index.parse::<usize>().ok().and_then(|index| index.checked_sub(1));
+                index.and_then(|index| fit.site((stem, index)).ok())
+            }
+            None => fit.site(parameter).ok(),
+        };
+        let unknown = || format!("{}: the key `{parameter}` is no scalar of the model", self.path.display());
+        Ok(site.filter(|site| site.shape().is_empty()).ok_or_else(unknown)?)
+    }
+}
+
+/// All are `None` for a run that failed.
+#[derive(Default, Serialize)]
+pub struct Figures {
+    sample_s: Option<f64>,
+    gradients: Option<u64>,
+    min_ess_bulk: Option<f64>,
+    ess_per_s: Option<f64>,
+    ns_per_gradient: Option<u64>,
+    divergences: Option<usize>,
+    pub max_z: Option<f64>,
+}
+
+impl Figures {
+    /// Scores the parameters of `reference`, or else every site but the `derived` ones.
+    pub fn of(fit: &Draws, seconds: f64, reference: Option<&Reference>, derived: &[&str]) -> Result<Self> {
+        let (mut sites, mut max_z) = (Vec::new(), None);
+        if let Some(reference) = reference {
+            for (parameter, estimate) in &reference.parameters {
+                let site = reference.draws(fit, parameter)?;
+                let error = defined(&site, site.mcse_mean())?[0].hypot(estimate.mcse_mean);
+                let z = (site.mean()[0] - estimate.mean).abs() / error;
+                max_z = Some(z.max(max_z.unwrap_or(0.0)));
+                sites.push(site);
+            }
+        } else {
+            for name in fit.site_names().filter(|name| !derived.contains(&name.stem())) {
+                sites.push(fit.site(name)?);
+            }
+        }
+        let mut ess = f64::INFINITY;
+        for site in &sites {
+            ess = defined(site, site.ess_bulk())?.into_iter().fold(ess, f64::min);
+        }
+        Ok(Self {
+            sample_s: Some(rounded(seconds, 4)),
+            gradients: Some(fit.gradients()),
+            min_ess_bulk: Some(rounded(ess, 1)),
+            ess_per_s: Some(format!("{:.3e}", ess / seconds).parse()?),
+            ns_per_gradient: Some((1e9 * seconds / fit.gradients() as f64).round() as u64),
+            divergences: Some(fit.divergences()),
+            max_z: max_z.map(|z| rounded(z, 2)),
+        })
+    }
+}
+
+/// A diagnostic of each element. A run that lacks one has failed.
+fn defined(site: &SiteDraws, diagnostics: Vec<Option<f64>>) -> Result<Vec<f64>> {
+    let undefined = |name| format!("the draws of `{name}` are constant or not finite").into();
+    diagnostics
+        .into_iter()
+        .zip(site.names())
+        .map(|(figure, name)| figure.ok_or_else(|| undefined(name)))
+        .collect()
+}
+
+pub fn rounded(number: f64, decimals: i32) -> f64 {
+    let scale = 10_f64.powi(decimals);
+    (number * scale).round() / scale
+}
