@@ -1,7 +1,15 @@
 //! Tests through the public API.
 
+mod common;
 mod compile_errors;
 mod distributions;
+mod handlers;
 mod hmm;
 mod macros;
+mod models;
 mod ode;
+mod prediction;
+mod sampling;
+mod scale;
+mod values;
+mod variational;

@@ -117,13 +117,13 @@ impl Value {
     #[track_caller]
     pub fn index(self) -> usize {
         let whole = |number: f64| (number as usize as f64 == number).then_some(number as usize);
-        self.constant().and_then(whole).unwrap_or_else(|| {
-            self.inspect(|run| {
-                let id = run.single(self, "index")?;
-                let number = run.guard(id)?;
-                whole(number)
-                    .ok_or_else(|| error!(Index, "`index` needs a whole number from 0, but got {number}"))
-            })
+        if let Some(index) = self.constant().and_then(whole) {
+            return index;
+        }
+        self.inspect(|run| {
+            let id = run.single(self, "index")?;
+            let number = run.guard(id)?;
+            whole(number).ok_or_else(|| error!(Index, "`index` needs a whole number from 0, but got {number}"))
         })
     }
 
@@ -142,6 +142,9 @@ impl Value {
             }
             run.guard(id).map(Some)
         };
-        self.constant().or_else(|| self.inspect(read)).unwrap_or(f64::NAN)
+        match self.0 {
+            Repr::Number(number) => number,
+            _ => self.inspect(read).unwrap_or(f64::NAN),
+        }
     }
 }
