@@ -48,12 +48,15 @@ impl Graph {
             Op::CumSum { axis, reverse } => {
                 self.apply(Op::CumSum { axis, reverse: !reverse }, &[cotangent], &shape)
             }
-            Op::MatMul { transpose: [left, right] } => match position {
-                0 if left => self.matmul(second, cotangent, [right, true]),
-                0 => self.matmul(cotangent, second, [false, !right]),
-                _ if right => self.matmul(cotangent, first, [true, left]),
-                _ => self.matmul(first, cotangent, [!left, false]),
-            },
+            Op::MatMul { transpose: [left, right] } => {
+                let other = self.without_missing(if position == 0 { second } else { first });
+                match position {
+                    0 if left => self.matmul(other, cotangent, [right, true]),
+                    0 => self.matmul(cotangent, other, [false, !right]),
+                    _ if right => self.matmul(cotangent, other, [true, left]),
+                    _ => self.matmul(other, cotangent, [!left, false]),
+                }
+            }
             Op::Cholesky => self.cholesky_share(id, cotangent),
             Op::SolveLower { transpose } => {
                 let right_side = self.solve_lower(first, cotangent, !transpose);
@@ -76,6 +79,16 @@ impl Graph {
             }
             _ => return Err(error!(Unsupported, "ODE solves and HMM likelihoods have no second derivative")),
         }))
+    }
+
+    /// Data with 0 for each NaN. A product with a NaN can only have been masked out, if the objective is
+    /// finite, and its cotangent of 0 must not spread the NaN to the whole gradient.
+    fn without_missing(&mut self, factor: Id) -> Id {
+        let Some(data) = self.stored(factor).filter(|data| data.iter().any(|x| x.is_nan())) else {
+            return factor;
+        };
+        let filled = data.iter().map(|&x| if x.is_nan() { 0.0 } else { x }).collect();
+        self.numbers(&self.dims(factor), filled)
     }
 
     /// With `H` keeping the lower triangle and halving the diagonal, and `S = L⁻ᵀ H(Lᵀ L̄) L⁻¹`,
