@@ -130,7 +130,8 @@ impl<'a, T> Model<'a, T> {
     }
 
     /// Makes the draws reproducible. A site's draw depends on the seed and its name, not on the other sites.
-    /// Of several seeds, the innermost holds.
+    /// Of several seeds, the innermost holds. Inference and prediction have a `seed` of their own, and follow
+    /// this one only at sites that are [`block`](Self::block)ed.
     pub fn seed(&self, seed: u64) -> Self {
         self.handle(Seed(run::key_from(seed).into()))
     }

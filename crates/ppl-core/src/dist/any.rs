@@ -100,7 +100,8 @@ pub trait DistributionExt: Clone + Into<Dist> + sealed::Sealed {
         Dist { expanded: shape.as_ref().into(), ..self.into() }
     }
 
-    /// Restricts a vector of continuous scalars to increasing order along its last axis.
+    /// Restricts a vector of continuous scalars to increasing order along its last axis, which comes from
+    /// [`expand`](Self::expand) or the parameters. A plate's axis cannot be ordered.
     ///
     /// The density is multiplied by the number of orderings. That normalises it if the entries have one
     /// distribution; otherwise it is right up to a factor that depends on the parameters, as in Stan.

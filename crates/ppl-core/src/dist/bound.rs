@@ -82,7 +82,8 @@ impl Bound {
     fn new(dist: Dist, mut base: Frame, kept: &[usize], x: Option<(Value, usize)>) -> Result<(Self, Value)> {
         let Dist { mut family, expanded, mask, ordered } = dist;
         base.shape.extend_from_slice(&expanded);
-        if ordered && expanded.is_empty() {
+        let ordered_along_parameters = ordered && expanded.is_empty();
+        if ordered_along_parameters {
             base.shape.push(1);
         }
         let mut parameters = family.parameters();
@@ -91,6 +92,13 @@ impl Bound {
             for parameter in &parameters {
                 let (label, own, optional) = (parameter.name, parameter.axes, parameter.optional_axes);
                 operands.push(Operand { tensor: run.tensor(*parameter.value)?, label, own, optional });
+            }
+            if ordered_along_parameters && !operands.iter().any(|operand| run.has_spare_axis(operand)) {
+                return Err(error!(
+                    Shape,
+                    "`ordered` needs a vector, and the rows of a plate are independent; \
+                     write `.expand([k]).ordered()` in place of a plate of k, and make parameters `unnamed`"
+                ));
             }
             if let Some((x, own)) = x {
                 operands.push(Operand::new(run.tensor(x)?, own));
@@ -107,6 +115,7 @@ impl Bound {
         if ordered {
             support = support.ordered(batch.pop().unwrap_or(1));
         }
+        support.check_not_empty()?;
         check_size(&[&batch[..], &support.event].concat())?;
         run::status()?;
         let parameter_rank = batch.len();
@@ -277,6 +286,12 @@ fn read(value: Value) -> Result<Array> {
 }
 
 impl Run {
+    /// Whether the operand has an unnamed axis beyond those of one distribution.
+    fn has_spare_axis(&self, operand: &Operand) -> bool {
+        self.graph.shape(operand.tensor.id).len()
+            > operand.tensor.names.len() + operand.own + operand.optional
+    }
+
     /// `mask` with no names, ready to broadcast to `frame`.
     pub fn fit_mask(&mut self, mask: Value, frame: &Frame) -> Result<Value> {
         let tensor = self.tensor(mask)?;

@@ -202,6 +202,10 @@ impl Site {
         self.key.get_or_insert(key);
     }
 
+    pub(crate) fn drop_key(&mut self) {
+        self.key = None;
+    }
+
     /// The conditions on the parameters and, unless it is trusted, on the value.
     pub(crate) fn checks(&self, thorough: bool) -> Vec<Check> {
         if matches!(self.kind, SiteKind::Deterministic | SiteKind::Factor) {

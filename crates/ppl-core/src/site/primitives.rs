@@ -118,8 +118,34 @@ pub fn sample(name: impl Into<Name>, dist: impl Into<Dist>) -> Value {
 /// Behind `observe!`.
 #[track_caller]
 pub fn observe(name: impl Into<Name>, dist: impl Into<Dist>, data: impl Observation) -> Value {
-    let fill = |site: &mut Site| data.into_value().map_or(Ok(()), |data| site.observe(data));
+    let fill = |site: &mut Site| {
+        let Some(data) = data.into_value() else { return Ok(()) };
+        check_axis_order(site, data)?;
+        site.observe(data)
+    };
     statement(name.into(), SiteKind::Observe, || Bound::at_site(dist.into()), fill)
+}
+
+/// Outside plates no line of the model gives the order of a site's named axes, so where two have one size,
+/// data with no names could be taken transposed.
+fn check_axis_order(site: &Site, data: Value) -> Result<()> {
+    let names = &site.bound.names;
+    if names.len() < 2 {
+        return Ok(());
+    }
+    run::checked(|run| {
+        let sizes = &site.bound.batch[..names.len()];
+        let alike = (0..sizes.len()).any(|i| sizes[i] > 1 && sizes[..i].contains(&sizes[i]));
+        if !alike || !run.plates.is_empty() || !run.tensor(data)?.names.is_empty() {
+            return Ok(());
+        }
+        let listed: Vec<&str> = names.iter().map(|&axis| run.axes.name(axis)).collect();
+        Err(error!(
+            Shape,
+            "the data could line up with the axes {listed:?} in more than one way; \
+             put the site in those plates, or give the data's order with `Value::from(y).named([..])`"
+        ))
+    })
 }
 
 /// Behind `deterministic!`.

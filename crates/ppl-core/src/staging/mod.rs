@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 pub use sites::{
     constrain_site, explain_density, explain_parameters, free_shape, log_joint, parameters_hold, plain_value,
-    redraw_site, seeded, unconstrain_site,
+    redraw_site, seeded, unconstrain_site, unseed_site,
 };
 
 use crate::engine::{Machine, Program};

@@ -16,6 +16,11 @@ pub fn seeded<'a, T>(model: &Model<'a, T>, key: Value) -> Model<'a, T> {
     model.handle(Seed(key))
 }
 
+/// Undoes the seeds that the site has met, so that the next one holds.
+pub fn unseed_site(site: &mut Site) {
+    site.drop_key();
+}
+
 /// The site's value with no names; for a `param!` that has none yet, its initial one.
 pub fn plain_value(site: &Site) -> Option<Value> {
     site.plain_value()

@@ -109,6 +109,13 @@ impl Support {
         self.kind == Kind::Integer
     }
 
+    pub(crate) fn check_not_empty(&self) -> Result<()> {
+        match (self.kind, self.event.last()) {
+            (Kind::Simplex, Some(0)) => Err(error!(Shape, "a simplex needs at least one entry, to sum to 1")),
+            _ => Ok(()),
+        }
+    }
+
     /// The bounds as parameters, for a distribution that is given its support.
     pub(crate) fn parameters(&mut self) -> Vec<Parameter<'_>> {
         let axes = self.event.len();

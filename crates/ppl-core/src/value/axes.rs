@@ -159,11 +159,32 @@ impl Run {
         }) {
             return Ok((tensors.iter().map(|tensor| tensor.id).collect(), first.names.clone()));
         }
+        if let [a, b] = &tensors[..] {
+            self.refuse_named_outer(a, b).and(self.refuse_named_outer(b, a))?;
+        }
         let mut operands: Vec<Operand> = tensors.into_iter().map(|tensor| Operand::new(tensor, 0)).collect();
         let frame = self.align(&mut operands, &Frame::default(), &[])?;
         let ids =
             operands.iter().map(|operand| self.graph.broadcast(operand.tensor.id, &frame.shape)).collect();
         Ok((ids, frame.names))
+    }
+
+    /// `x.column() - x` is meant to give all pairs, but names would pair each entry with itself.
+    fn refuse_named_outer(&mut self, column: &Tensor, row: &Tensor) -> Result<()> {
+        let &[size] = self.graph.shape(row.id) else { return Ok(()) };
+        let alike = !row.names.is_empty() && column.names == row.names;
+        if alike
+            && self.graph.shape(column.id) == [size, 1]
+            && self.graph.reshape(row.id, &[size, 1]) == column.id
+        {
+            return Err(error!(
+                Shape,
+                "a vector of shape {} lines up with its own `column` by name, entry by entry; \
+                 for the matrix of all pairs, take `let x = x.unnamed()` first",
+                self.describe(row)
+            ));
+        }
+        Ok(())
     }
 
     /// Rearranges each operand so that, but for its own axes, it broadcasts by NumPy's rule to the frame
@@ -306,11 +327,18 @@ impl Run {
     fn mismatch(&self, operands: &[Operand], base: &Frame) -> Error {
         let arrays = operands.iter().filter(|operand| !self.graph.is_scalar(operand.tensor.id));
         let mut listed: Vec<String> = arrays.take(6).map(|operand| self.subject(operand)).collect();
-        let mut hint = "";
+        let mut hint = match operands.iter().any(|operand| !operand.tensor.names.is_empty()) {
+            true => {
+                "; pick each row's entry with `take`, add a `column` to meet a further axis, \
+                 or line up from the right with `unnamed`"
+            }
+            false => "",
+        };
         if !base.shape.is_empty() {
             listed.push(format!("the site's shape {}", self.axes.describe(&base.names, &base.shape)));
             if !base.names.is_empty() {
-                hint = "; for a vector at each row of a plate, give the distribution `.expand([k])`";
+                hint = "; a parameter needs one entry for each row of the plate, \
+                        or, for a vector at each row, the distribution needs `.expand([k])`";
             }
         }
         error!(Shape, "{} do not fit together{hint}", listed.join(" and "))

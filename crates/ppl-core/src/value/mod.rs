@@ -213,6 +213,14 @@ impl From<Vec<Value>> for Value {
 }
 
 /// The values, [`stack`]ed.
+impl From<&Vec<Value>> for Value {
+    #[track_caller]
+    fn from(values: &Vec<Value>) -> Self {
+        stack(values)
+    }
+}
+
+/// The values, [`stack`]ed.
 impl From<&[Value]> for Value {
     #[track_caller]
     fn from(values: &[Value]) -> Self {

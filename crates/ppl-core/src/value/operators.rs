@@ -3,10 +3,12 @@
 use std::iter::{Product, Sum};
 use std::ops;
 
+use ndarray::{ArrayBase, ArrayRef, Dimension};
+
 use super::{Value, stack};
 use crate::data::Nested;
 use crate::graph::{Binary, Unary};
-use crate::{Array, run};
+use crate::{Array, Element, run};
 
 // Of the scalars only `f64` and `i32` stand on the left. More would leave the type of a literal ambiguous.
 macro_rules! on_the_left {
@@ -48,7 +50,10 @@ macro_rules! arithmetic {
 
         on_the_left!($operator $method: [] f64, [] &f64, [] i32, [] &i32, [] Array, [] &Array,
             [T: Nested] &[T], [T: Nested] Vec<T>, [T: Nested] &Vec<T>,
-            [T: Nested, const N: usize] [T; N], [T: Nested, const N: usize] &[T; N]);
+            [T: Nested, const N: usize] [T; N], [T: Nested, const N: usize] &[T; N],
+            [T: Element, D: Dimension] &ArrayRef<T, D>,
+            [S: ndarray::Data<Elem: Element>, D: Dimension] ArrayBase<S, D>,
+            [S: ndarray::Data<Elem: Element>, D: Dimension] &ArrayBase<S, D>);
     )+};
 }
 
@@ -89,6 +94,20 @@ impl Sum for Value {
             total += term;
         }
         total
+    }
+}
+
+impl<'a> Sum<&'a Value> for Value {
+    #[track_caller]
+    fn sum<I: Iterator<Item = &'a Value>>(terms: I) -> Value {
+        terms.copied().sum()
+    }
+}
+
+impl<'a> Product<&'a Value> for Value {
+    #[track_caller]
+    fn product<I: Iterator<Item = &'a Value>>(factors: I) -> Value {
+        factors.copied().product()
     }
 }
 

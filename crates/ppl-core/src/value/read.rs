@@ -123,7 +123,8 @@ impl Value {
         self.inspect(|run| {
             let id = run.single(self, "index")?;
             let number = run.guard(id)?;
-            whole(number).ok_or_else(|| error!(Index, "`index` needs a whole number from 0, but got {number}"))
+            whole(number)
+                .ok_or_else(|| error!(Index, "`index` needs a whole number from 0, but got {number}"))
         })
     }
 

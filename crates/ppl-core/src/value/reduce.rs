@@ -1,6 +1,6 @@
 //! Sums, extremes and running totals.
 
-use super::{Axis, Tensor, Value};
+use super::{Axis, Tensor, Value, check_size};
 use crate::error::error;
 use crate::graph::Op;
 
@@ -23,6 +23,7 @@ impl Value {
                     run.describe(&tensor)
                 ));
             }
+            check_size(&shape)?;
             let reduced = run.graph.apply(op, &[tensor.id], &shape);
             shape.remove(axis);
             if axis < tensor.names.len() {

@@ -57,6 +57,7 @@ impl Value {
     }
 
     /// Adds a last axis of size 1, so that `x.column() - x` is the matrix of all differences.
+    /// Names stay, so a vector from a plate must be made [`unnamed`](Self::unnamed) for that.
     #[track_caller]
     pub fn column(self) -> Self {
         self.transform(|run, tensor| {
@@ -151,12 +152,20 @@ pub fn concat(parts: impl IntoIterator<Item: Into<Value>>) -> Value {
 }
 
 /// Joins values end to end along `axis`; their other axes must agree. A part may lack that axis, and then
-/// adds one entry to it. The axis and those after it lose their names.
+/// adds one entry to it; a scalar fills that entry. The axis and those after it lose their names.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// let logits = ppl::eval(|| concat_in(-1, [0.0.into(), Value::from([[1.0, 2.0], [3.0, 4.0]])]))?;
+/// assert_eq!(logits.to_string(), "[[0, 1, 2], [0, 3, 4]]");
+/// # Ok::<(), ppl::Error>(())
+/// ```
 #[track_caller]
 pub fn concat_in(axis: impl Axis, parts: impl IntoIterator<Item: Into<Value>>) -> Value {
     let parts = converted(parts);
     Value::build(|run| {
-        let tensors = parts.iter().map(|&part| run.tensor(part)).collect::<Result<Vec<_>>>()?;
+        let mut tensors = parts.iter().map(|&part| run.tensor(part)).collect::<Result<Vec<_>>>()?;
         let Some(widest) = tensors.iter().rev().max_by_key(|tensor| run.graph.shape(tensor.id).len()) else {
             return Ok(Tensor::unnamed(run.graph.flatten(&[])));
         };
@@ -166,6 +175,13 @@ pub fn concat_in(axis: impl Axis, parts: impl IntoIterator<Item: Into<Value>>) -
         };
         let axis = run.position(&widest, &axis)?;
         let mut shape = run.graph.dims(widest.id);
+        let entry = [&shape[..axis], &shape[axis + 1..]].concat();
+        check_size(&entry)?;
+        for tensor in &mut tensors {
+            if run.graph.is_scalar(tensor.id) {
+                tensor.id = run.graph.broadcast(tensor.id, &entry);
+            }
+        }
         shape[axis] = tensors.iter().map(|tensor| entries(run, tensor, &widest, axis)).sum::<Result<_>>()?;
         check_size(&shape)?;
         let ids: Vec<_> = tensors.iter().map(|tensor| tensor.id).collect();
