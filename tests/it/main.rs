@@ -8,6 +8,7 @@ mod hmm;
 mod macros;
 mod models;
 mod ode;
+mod pitfalls;
 mod prediction;
 mod sampling;
 mod scale;

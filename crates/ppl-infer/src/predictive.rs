@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ppl_core::internal::{
     EvalError, Staged, explain_parameters, fresh_seed, input, key_from, mix, parameters_hold, record, run_at,
-    seeded,
+    seeded, unseed_site,
 };
 use ppl_core::{Error, ErrorKind, Flow, Handler, Model, Name, Result, Site, SiteKind, Value};
 use rustc_hash::FxHashMap;
@@ -12,11 +12,12 @@ use rustc_hash::FxHashMap;
 use crate::Draws;
 use crate::draws::{ChainDraws, Layout, Origin, Role, Slot};
 use crate::mcmc::check_iterations;
-use crate::posterior::{Selection, outputs};
+use crate::posterior::{Selection, check_storage, outputs};
 
 /// Simulates from a model, once for each of some [`Draws`] or from the prior.
 ///
 /// Latent and `param!` sites take their values from the draws; any that the draws lack come from their priors.
+/// So for new groups, give the model a second plate, which is empty when it is fitted.
 /// Every `observe!` is drawn afresh, whether or not it has data, and deterministic sites are computed again.
 ///
 /// ```
@@ -79,12 +80,16 @@ impl Predictive {
 
     fn simulate(&self, model: &Model<'_>) -> Result<Draws> {
         let seed = self.seed.unwrap_or_else(fresh_seed);
-        let simulator = Simulator { model, keep: &self.keep, seed };
+        let count = match &self.source {
+            Source::Prior(count) => *count,
+            Source::Posterior(draws) => draws.len(),
+        };
+        let simulator = Simulator { model, keep: &self.keep, seed, count };
         match &self.source {
-            Source::Prior(count) => {
-                check_iterations("draws", *count)?;
+            Source::Prior(_) => {
+                check_iterations("draws", count)?;
                 let nothing = Arc::new(Layout::new([]));
-                let chain = simulator.chain(0, std::iter::repeat_n((&nothing, &[][..]), *count))?;
+                let chain = simulator.chain(0, std::iter::repeat_n((&nothing, &[][..]), count))?;
                 let origin = Origin {
                     method: "prior predictive",
                     seed: Some(seed),
@@ -100,7 +105,8 @@ impl Predictive {
                     .enumerate()
                     .map(|(index, chain)| simulator.chain(index, chain.rows()));
                 let origin = Origin { method: "posterior predictive", seed: Some(seed), ..draws.origin() };
-                let predicted = Draws::new(chains.collect::<Result<_>>()?, origin);
+                let predicted =
+                    Draws::new(chains.collect::<Result<_>>()?, origin).with_unsettled(draws.is_unsettled());
                 draws
                     .log_weights()
                     .map_or(Ok(predicted.clone()), |weights| predicted.with_log_weights(weights))
@@ -113,6 +119,8 @@ struct Simulator<'s> {
     model: &'s Model<'s>,
     keep: &'s Selection,
     seed: u64,
+    /// The simulations of all chains.
+    count: usize,
 }
 
 impl Simulator<'_> {
@@ -129,6 +137,7 @@ impl Simulator<'_> {
             let sites = self.sites(&layout)?;
             let fresh = |site: &Site| !site.is_observed() && source(&layout, site).is_none();
             let (mut values, kept) = outputs(&sites, self.keep, fresh)?;
+            check_storage(self.count, &kept)?;
             values.push(parameters_hold(&sites)?);
             Ok((values, kept))
         })
@@ -171,10 +180,21 @@ impl Simulator<'_> {
     }
 }
 
-/// Where a draw holds the value for `site`, if the site is of a kind that takes one.
-fn source<'l>(layout: &'l Layout, site: &Site) -> Option<&'l Slot> {
-    let takes = matches!(site.kind(), SiteKind::Sample | SiteKind::Param);
-    layout.get(site.name()).filter(|_| takes)
+/// Where a draw holds the value for `site`, if the site is of a kind that takes one: a slot, and the entry
+/// of it if the draws hold a whole family as one array.
+fn source<'l, 's>(layout: &'l Layout, site: &'s Site) -> Option<(&'l Slot, &'s [usize])> {
+    if !matches!(site.kind(), SiteKind::Sample | SiteKind::Param) {
+        return None;
+    }
+    let (name, indices) = (site.name(), site.name().indices());
+    let has_entry = |slot: &&Slot| {
+        (1..=slot.shape.len()).contains(&indices.len())
+            && indices.iter().zip(&slot.shape).all(|(index, size)| index < size)
+    };
+    // A plate that was empty in the fit says nothing of the rows that it has now.
+    let informs = |slot: &&Slot| !slot.range.is_empty() || slot.shape == site.shape();
+    let own = layout.get(name).filter(informs).map(|slot| (slot, &[][..]));
+    own.or_else(|| layout.get(&name.stem().into()).filter(has_entry).map(|slot| (slot, indices)))
 }
 
 /// Gives latents their values from one draw, and has observations drawn again.
@@ -187,19 +207,22 @@ struct Reuse {
 
 impl Handler for Reuse {
     fn before(&mut self, site: &mut Site) -> Result<Flow> {
+        // A seed on the model would give every simulation the same noise.
+        unseed_site(site);
         let slot = source(&self.layout, site);
         self.used |= slot.is_some();
         match slot {
             _ if site.kind() == SiteKind::Observe => site.forget(),
             _ if site.value().is_some() => {}
-            Some(slot) if slot.shape == site.shape() => {
-                site.set_value(self.row.slice(slot.range.clone()).reshape(&slot.shape))?
+            Some((slot, entry)) if slot.shape[entry.len()..] == site.shape() => {
+                let whole = self.row.slice(slot.range.clone()).reshape(&slot.shape);
+                site.set_value(entry.iter().fold(whole, |value, &index| value.at(index)))?
             }
-            Some(slot) => {
+            Some((slot, entry)) => {
                 let message = format!(
                     "the draws have shape {:?}, but here the site has shape {:?}; \
                      to draw it afresh for new rows, give it another name, as with `scope`",
-                    slot.shape,
+                    &slot.shape[entry.len()..],
                     site.shape()
                 );
                 return Err(Error::new(ErrorKind::Shape, message));

@@ -63,6 +63,8 @@ pub struct Draws {
     store: Arc<Store>,
     log_weights: Option<Arc<[f64]>>,
     origin: Origin,
+    /// Whether they come from an approximation whose optimiser had not settled.
+    unsettled: bool,
 }
 
 impl Draws {
@@ -74,7 +76,15 @@ impl Draws {
             total - chain.len()
         });
         let store = Store { chain_starts: starts.collect(), chains, catalog: OnceLock::new() };
-        Self { store: Arc::new(store), log_weights: None, origin }
+        Self { store: Arc::new(store), log_weights: None, origin, unsettled: false }
+    }
+
+    pub(crate) fn with_unsettled(self, unsettled: bool) -> Self {
+        Self { unsettled, ..self }
+    }
+
+    pub(crate) fn is_unsettled(&self) -> bool {
+        self.unsettled
     }
 
     /// The same draws with one unnormalised log weight each, in the order of the chains.

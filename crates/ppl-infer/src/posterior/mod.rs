@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use ppl_core::internal::{EvalError, Evaluator, Staged, key_from, log_joint, seeded, with_gradient};
 use ppl_core::{Error, ErrorKind, Model, Result};
 
-pub(crate) use outputs::{Selection, outputs};
+pub(crate) use outputs::{Selection, check_storage, outputs};
 pub use start::Init;
 use unconstrain::Unconstrained;
 pub(crate) use unconstrain::{Block, Params};
@@ -57,6 +57,11 @@ impl<'a> Posterior<'a> {
 
     pub fn dim(&self) -> usize {
         self.density.input_len()
+    }
+
+    /// Fails if this many draws would be too large to keep.
+    pub fn check_storage(&self, draws: usize) -> Result<()> {
+        check_storage(draws, self.values.description())
     }
 
     /// The parts of the vector, in order.

@@ -3,10 +3,26 @@
 use std::sync::Arc;
 
 use ppl_core::internal::{plain_value, unknown_site};
-use ppl_core::{Name, Result, Site, SiteKind, Value};
+use ppl_core::{Error, ErrorKind, Name, Result, Site, SiteKind, Value};
 use rustc_hash::FxHashSet;
 
 use crate::draws::{Layout, Role};
+
+/// The most numbers in one result: 64 GiB.
+const MAX_STORED: u128 = 1 << 33;
+
+/// Refuses, before any are made, more draws than a result may hold.
+pub(crate) fn check_storage(draws: usize, layout: &Layout) -> Result<()> {
+    let width = layout.width();
+    if draws as u128 * width as u128 <= MAX_STORED {
+        return Ok(());
+    }
+    let message = format!(
+        "{draws} draws of {width} numbers each are past the limit of {MAX_STORED} numbers; \
+         ask for fewer draws, or `keep` fewer sites"
+    );
+    Err(Error::new(ErrorKind::TooLarge, message))
+}
 
 /// The sites or families that a user asked to keep; by default, all.
 #[derive(Clone, Debug, Default)]

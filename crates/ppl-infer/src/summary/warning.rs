@@ -25,6 +25,8 @@ pub enum Warning {
         /// The draws that were finished.
         draws: usize,
     },
+    /// The draws come from a variational fit that was still improving when it stopped.
+    NotConverged,
     /// Some draws are NaN or infinite.
     #[non_exhaustive]
     NotFinite {
@@ -104,6 +106,7 @@ pub(super) fn find_all(draws: &Draws, columns: &[Column], rows: &[SummaryRow]) -
     let found = [
         (total == 0).then_some(Warning::NoDraws),
         draws.interrupted().then_some(Warning::Interrupted { draws: total }),
+        draws.is_unsettled().then_some(Warning::NotConverged),
         undefined(Undefined::NotFinite).map(|names| Warning::NotFinite { names }),
         constant_latents(columns, rows).filter(|_| markov).map(|names| Warning::NeverMoved { names }),
         (divergences > 0).then_some(Warning::Divergences { count: divergences, draws: total }),
@@ -174,6 +177,11 @@ impl fmt::Display for Warning {
             Self::Interrupted { draws } => (
                 format!("the run was interrupted after {draws} draws"),
                 "Run it to the end, with fewer `draws` or less `warmup` if it is too slow.",
+            ),
+            Self::NotConverged => (
+                "the variational fit had not converged, so these draws may be far from the posterior"
+                    .to_owned(),
+                "Raise `steps` or `learning_rate`, give the guide an `init`, or scale the data to be near 1.",
             ),
             Self::NotFinite { names } => (
                 format!("some draws of {} are NaN or infinite", quoted(names)),

@@ -80,8 +80,10 @@ impl<'a> SviFit<'a> {
     }
 
     /// Independent draws of the latent, deterministic and `param!` sites. The same fit gives the same draws.
+    /// Their summary warns if the fit has not [`converged`](Self::converged).
     pub fn sample(&self, draws: usize) -> Result<Draws> {
         check_iterations("draws", draws)?;
+        self.posterior.check_storage(draws)?;
         let mut rng = ChainRng::seed_from_u64(mix(self.seed, 1));
         let (mut x, mut collector) = (vec![0.0; self.posterior.dim()], self.posterior.collector());
         for _ in 0..draws {
@@ -89,7 +91,7 @@ impl<'a> SviFit<'a> {
             collector.push(&x)?;
         }
         let origin = Origin { method: "svi", seed: Some(self.seed), independent: true, interrupted: false };
-        Ok(Draws::new(vec![collector.draws], origin))
+        Ok(Draws::new(vec![collector.draws], origin).with_unsettled(!self.converged))
     }
 
     /// The value of a site with every unconstrained coordinate at its mean: for a `param!`, its fitted value.
