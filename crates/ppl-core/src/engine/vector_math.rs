@@ -32,13 +32,17 @@ const LOG_SERIES: [f64; 10] = {
     terms
 };
 
+/// Horner's rule on the even and the odd powers side by side, which halves the wait for each step.
 #[inline(always)]
 fn polynomial<S: Simd, const N: usize>(simd: S, coefficients: [f64; N], x: S::f64s) -> S::f64s {
-    let mut total = simd.splat_f64s(coefficients[0]);
-    for &coefficient in &coefficients[1..] {
-        total = simd.mul_add_e_f64s(total, x, simd.splat_f64s(coefficient));
+    let square = simd.mul_f64s(x, x);
+    let mut totals = [simd.splat_f64s(coefficients[0]), simd.splat_f64s(coefficients[1])];
+    // The constant term comes last, so that the small terms are not rounded against it.
+    for i in 2..N - 1 {
+        totals[i % 2] = simd.mul_add_e_f64s(totals[i % 2], square, simd.splat_f64s(coefficients[i]));
     }
-    total
+    let rest = simd.mul_add_e_f64s(totals[(N - 1) % 2], x, totals[N % 2]);
+    simd.mul_add_e_f64s(rest, x, simd.splat_f64s(coefficients[N - 1]))
 }
 
 /// Applies integer arithmetic to the bits of each lane. The compiler turns it into vector instructions.

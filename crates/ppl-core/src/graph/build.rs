@@ -192,6 +192,11 @@ impl Graph {
         }
     }
 
+    /// An element of a vector, read from the vector even if that is a list that holds it as a scalar.
+    pub fn opaque_element(&mut self, vector: Id, position: usize) -> Id {
+        self.add(Op::Slice { axis: 0, start: position as u32 }, &[vector], &[])
+    }
+
     /// The argument of a concatenation that a slice takes out again.
     fn whole_part(&self, x: Id, axis: u8, start: usize, len: usize) -> Option<Id> {
         // A longer search, once for each slice, would make tracing quadratic.

@@ -2,13 +2,24 @@
 
 use crate::array::Dims;
 
+/// A row shorter than this is not worth a loop of its own, if the axis before it is longer.
+const SHORT_ROW: usize = 8;
+
+/// One loop, with its steps through the two arrays.
+#[derive(Clone, Copy, Debug)]
+struct Walk {
+    size: usize,
+    dense: usize,
+    strided: usize,
+}
+
 /// How the elements of a dense row-major array lie in another array.
 #[derive(Clone, Debug)]
 pub(crate) struct Strided {
-    /// `(size, stride)` of each axis but the innermost, with neighbours merged where they can be.
-    outer: Vec<(usize, usize)>,
-    row: usize,
-    stride: usize,
+    /// The loops around the two innermost, outermost first.
+    outer: Vec<Walk>,
+    middle: Walk,
+    inner: Walk,
 }
 
 fn dense_strides(shape: &[usize]) -> Dims {
@@ -16,91 +27,106 @@ fn dense_strides(shape: &[usize]) -> Dims {
 }
 
 impl Strided {
-    fn new(axes: impl Iterator<Item = (usize, usize)>) -> Self {
-        let mut outer: Vec<(usize, usize)> = Vec::new();
-        for (size, stride) in axes.filter(|&(size, _)| size != 1) {
+    /// From the dense shape and each axis's stride in the other array.
+    fn new(shape: &[usize], strides: impl Iterator<Item = usize>) -> Self {
+        let mut outer: Vec<Walk> = Vec::new();
+        for ((&size, dense), strided) in shape.iter().zip(dense_strides(shape)).zip(strides) {
             match outer.last_mut() {
-                Some(last) if last.1 == size * stride => *last = (last.0 * size, stride),
-                _ => outer.push((size, stride)),
+                _ if size == 1 => {}
+                Some(last) if last.strided == size * strided => *last = Walk { size: last.size * size, dense, strided },
+                _ => outer.push(Walk { size, dense, strided }),
             }
         }
-        let (row, stride) = outer.pop().unwrap_or((1, 0));
-        Self { outer, row, stride }
+        let [inner, middle] = [(); 2].map(|()| outer.pop().unwrap_or(Walk { size: 1, dense: 1, strided: 0 }));
+        match inner.size < SHORT_ROW && middle.size > inner.size {
+            true => Self { outer, middle: inner, inner: middle },
+            false => Self { outer, middle, inner },
+        }
     }
 
     /// `small` is a scalar, or has the rank of `dense` with some axes of size 1.
     pub fn broadcast(dense: &[usize], small: &[usize]) -> Self {
         let strides = dense_strides(small);
-        Self::new(dense.iter().enumerate().map(|(axis, &size)| match small.get(axis) {
-            None | Some(1) => (size, 0),
-            Some(_) => (size, strides[axis]),
-        }))
+        let stride = |axis| if small.get(axis).is_none_or(|&size| size == 1) { 0 } else { strides[axis] };
+        Self::new(dense, (0..dense.len()).map(stride))
     }
 
     pub fn permute(source: &[usize], order: &[usize]) -> Self {
-        let strides = dense_strides(source);
-        Self::new(order.iter().map(|&axis| (source[axis], strides[axis])))
+        let (strides, shape): (_, Dims) = (dense_strides(source), order.iter().map(|&axis| source[axis]).collect());
+        Self::new(&shape, order.iter().map(|&axis| strides[axis]))
     }
 
-    /// Visits the start of each row in the strided array, in the dense array's order.
+    /// Visits where each pass of the innermost loop starts, in the dense array and in the other.
     #[inline(always)]
-    fn for_each_row(&self, mut visit: impl FnMut(usize, usize)) {
-        let (&(size, stride), slower) = self.outer.split_last().unwrap_or((&(1, 0), &[]));
-        for block in 0..slower.iter().map(|axis| axis.0).product() {
-            let (mut rest, mut start) = (block, 0);
-            for &(size, stride) in slower.iter().rev() {
-                start += rest % size * stride;
-                rest /= size;
+    fn for_each_start(&self, mut visit: impl FnMut(usize, usize)) {
+        for block in 0..self.outer.iter().map(|walk| walk.size).product() {
+            let (mut rest, mut dense, mut strided) = (block, 0, 0);
+            for walk in self.outer.iter().rev() {
+                dense += rest % walk.size * walk.dense;
+                strided += rest % walk.size * walk.strided;
+                rest /= walk.size;
             }
-            for step in 0..size {
-                visit((block * size + step) * self.row, start + step * stride);
+            for step in 0..self.middle.size {
+                visit(dense + step * self.middle.dense, strided + step * self.middle.strided);
             }
         }
     }
 
     #[inline(always)]
-    pub fn copy(&self, source: &[f64], dense: &mut [f64]) {
-        self.for_each_row(
+    pub fn copy(&self, source: &[f64], out: &mut [f64]) {
+        let Walk { size, dense, strided } = self.inner;
+        self.for_each_start(
             #[inline(always)]
-            |at, start| {
-                let row = &mut dense[at..at + self.row];
-                match self.stride {
-                    0 => row.fill(source[start]),
-                    1 => row.copy_from_slice(&source[start..start + self.row]),
-                    stride => row.iter_mut().enumerate().for_each(|(i, x)| *x = source[start + i * stride]),
-                }
+            |to, from| match (dense, strided) {
+                (1, 0) => out[to..to + size].fill(source[from]),
+                (1, 1) => out[to..to + size].copy_from_slice(&source[from..from + size]),
+                _ => (0..size).for_each(|i| out[to + i * dense] = source[from + i * strided]),
             },
         );
     }
 
-    /// Combines the elements of `dense` into `small`, which starts as `identity`.
+    /// Combines the elements of `terms`, the dense array, into `out`, which starts as `identity`.
     #[inline(always)]
-    pub fn reduce(&self, dense: &[f64], small: &mut [f64], identity: f64, combine: impl Fn(f64, f64) -> f64) {
-        small.fill(identity);
-        if dense.is_empty() {
+    pub fn reduce(&self, terms: &[f64], out: &mut [f64], identity: f64, combine: impl Fn(f64, f64) -> f64 + Copy) {
+        out.fill(identity);
+        if terms.is_empty() {
             return;
         }
-        self.for_each_row(
+        let Walk { size, dense, strided } = self.inner;
+        self.for_each_start(
             #[inline(always)]
-            |at, start| {
-                let row = &dense[at..at + self.row];
-                if self.stride != 0 {
-                    return small[start..]
-                        .iter_mut()
-                        .zip(row)
-                        .for_each(|(total, &x)| *total = combine(*total, x));
+            |from, to| match (dense, strided) {
+                (1, 0) => {
+                    let row = &terms[from..from + size];
+                    out[to] = fold_in_lanes(out[to], size, identity, |i| row[i], combine);
                 }
-                // Independent lanes let the compiler vectorise.
-                let (chunks, rest) = row.as_chunks::<8>();
-                let mut total = rest.iter().fold(small[start], |total, &x| combine(total, x));
-                if let Some((&first, others)) = chunks.split_first() {
-                    let lanes = others
-                        .iter()
-                        .fold(first, |lanes, x| std::array::from_fn(|i| combine(lanes[i], x[i])));
-                    total = lanes.into_iter().fold(total, &combine);
+                (_, 0) => out[to] = fold_in_lanes(out[to], size, identity, |i| terms[from + i * dense], combine),
+                (1, 1) => {
+                    for (total, &term) in out[to..to + size].iter_mut().zip(&terms[from..]) {
+                        *total = combine(*total, term);
+                    }
                 }
-                small[start] = total;
+                _ => (0..size).for_each(|i| out[to + i * strided] = combine(out[to + i * strided], terms[from + i * dense])),
             },
         );
     }
+}
+
+/// Keeps several running totals, so that no step waits for the one before it.
+#[inline(always)]
+fn fold_in_lanes(
+    start: f64,
+    len: usize,
+    identity: f64,
+    term: impl Fn(usize) -> f64,
+    combine: impl Fn(f64, f64) -> f64 + Copy,
+) -> f64 {
+    let mut lanes = [start, identity, identity, identity];
+    for group in 0..len / 4 {
+        for (lane, total) in lanes.iter_mut().enumerate() {
+            *total = combine(*total, term(4 * group + lane));
+        }
+    }
+    let total = combine(combine(lanes[0], lanes[1]), combine(lanes[2], lanes[3]));
+    (len / 4 * 4..len).map(term).fold(total, combine)
 }

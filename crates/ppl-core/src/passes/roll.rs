@@ -1,9 +1,14 @@
 //! Rolls like scalar computations back into vector ones, so that a loop of scalar sites runs as one loop.
 //!
 //! It starts from each long list of scalars, such as the terms of the log density, and works back through
-//! their arguments for as long as the same operation makes many of them. A recurrence stays scalar.
+//! their arguments for as long as the same operation makes many of them. A recurrence stays scalar, but what
+//! its steps take in is rolled too.
 
-use rustc_hash::FxHashMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
 use super::{Renewed, needed, rewrite};
 use crate::graph::{Args, Binary, Graph, Id, Op};
@@ -40,6 +45,41 @@ struct Roller {
 }
 
 pub(super) fn roll_scalars(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
+    let fed = roll_feeds(graph, roots);
+    roll_lists(graph, &fed)
+}
+
+/// Puts the like scalars that feed the steps of a recurrence in a list, and has the steps read them from it.
+fn roll_feeds(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
+    let order = needed(graph, roots);
+    let heights = heights(graph, &order);
+    // Scalars of one form differ only in their constants.
+    let mut forms: FxHashMap<Id, u64> = FxHashMap::default();
+    let mut feeds: BTreeMap<u64, BTreeSet<Id>> = BTreeMap::new();
+    for &id in order.iter().filter(|id| heights[id.index()] > 0) {
+        let args = graph.args(id).iter();
+        if heights[id.index()] <= SHALLOW {
+            let leaf = |arg: Id| if graph.number(arg).is_some() { 0 } else { 1 + arg.index() as u64 };
+            let mut parts: SmallVec<[u64; 3]> = args.map(|&arg| forms.get(&arg).copied().unwrap_or(leaf(arg))).collect();
+            parts.sort_unstable();
+            forms.insert(id, FxBuildHasher.hash_one((graph.op(id), parts)));
+        } else {
+            args.filter_map(|arg| forms.get_key_value(arg)).for_each(|(&arg, &form)| _ = feeds.entry(form).or_default().insert(arg));
+        }
+    }
+    let mut elements: FxHashMap<Id, Id> = FxHashMap::default();
+    for members in feeds.into_values().filter(|members| members.len() >= FEWEST) {
+        let members: Vec<Id> = members.into_iter().collect();
+        let list = graph.flatten(&members);
+        elements.extend(members.iter().enumerate().map(|(position, &id)| (id, graph.opaque_element(list, position))));
+    }
+    if elements.is_empty() {
+        return roots.to_vec();
+    }
+    rewrite(graph, &order, roots, |_, old, _| elements.get(&old).copied())
+}
+
+fn roll_lists(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
     let order = needed(graph, roots);
     if !order.iter().any(|&id| is_list(graph, id)) {
         return roots.to_vec();
@@ -82,23 +122,29 @@ fn summed_only(graph: &Graph, order: &[Id], roots: &[Id]) -> Vec<bool> {
 fn rollable(graph: &Graph, order: &[Id], roots: &[Id]) -> Vec<bool> {
     let mut owners = vec![Owner::None; graph.size()];
     roots.iter().for_each(|root| owners[root.index()] = Owner::Several);
-    let is_scalar_op = |id: Id| graph.is_scalar(id) && graph.op(id).is_elementwise();
     for &id in order.iter().rev() {
         let (lists, own) =
-            (is_list(graph, id), if is_scalar_op(id) { owners[id.index()] } else { Owner::Several });
+            (is_list(graph, id), if is_scalar_op(graph, id) { owners[id.index()] } else { Owner::Several });
         for &arg in graph.args(id) {
             let (claim, owner) = (if lists { Owner::One(arg) } else { own }, &mut owners[arg.index()]);
             *owner = if *owner == Owner::None || *owner == claim { claim } else { Owner::Several };
         }
     }
-    let (mut heights, mut rollable) = (vec![0_u8; graph.size()], vec![false; graph.size()]);
-    for &id in order.iter().filter(|&&id| is_scalar_op(id)) {
-        let height =
-            graph.args(id).iter().map(|arg| heights[arg.index()]).max().unwrap_or(0).saturating_add(1);
-        heights[id.index()] = height;
-        rollable[id.index()] = height <= SHALLOW || owners[id.index()] != Owner::Several;
+    let rolls = |(height, owner): (u8, Owner)| height > 0 && (height <= SHALLOW || owner != Owner::Several);
+    heights(graph, order).into_iter().zip(owners).map(rolls).collect()
+}
+
+fn is_scalar_op(graph: &Graph, id: Id) -> bool {
+    graph.is_scalar(id) && graph.op(id).is_elementwise()
+}
+
+/// The longest chain of scalar operations that ends in each node.
+fn heights(graph: &Graph, order: &[Id]) -> Vec<u8> {
+    let mut heights = vec![0_u8; graph.size()];
+    for &id in order.iter().filter(|&&id| is_scalar_op(graph, id)) {
+        heights[id.index()] = graph.args(id).iter().map(|arg| heights[arg.index()]).max().unwrap_or(0).saturating_add(1);
     }
-    rollable
+    heights
 }
 
 impl Roller {
@@ -119,10 +165,12 @@ impl Roller {
         let kinds: Vec<Kind> = scalars.iter().map(|&id| self.kind(graph, id)).collect();
         kinds.iter().for_each(|&kind| *counts.entry(kind).or_default() += 1);
         let exhausted = depth == 0 || self.budget < scalars.len();
+        // The first steps of a recurrence are shallow, but have to be computed as scalars anyway.
+        let fewest = FEWEST.max(counts.get(&Kind::Other).map_or(0, |left| left / 2).min(4 * usize::from(SHALLOW)));
         let mut groups: Vec<(Kind, Vec<usize>)> = Vec::new();
         let mut places: FxHashMap<Kind, usize> = FxHashMap::default();
         for (position, kind) in kinds.into_iter().enumerate() {
-            let dropped = counts[&kind] < FEWEST || (exhausted && matches!(kind, Kind::Computed(_)));
+            let dropped = counts[&kind] < if matches!(kind, Kind::Computed(_)) { fewest } else { FEWEST } || (exhausted && matches!(kind, Kind::Computed(_)));
             let kind = if dropped { Kind::Other } else { kind };
             let place = *places.entry(kind).or_insert(groups.len());
             groups.resize_with(groups.len().max(place + 1), || (kind, Vec::new()));
