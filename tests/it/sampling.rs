@@ -248,3 +248,45 @@ fn a_centred_funnel_warns_and_a_plain_model_does_not() {
         Nuts::new().seed(1).run(&Model::new(|| sample!("x", Normal::new(0.0, 1.0)))).unwrap().summary();
     assert!(summary.warnings().is_empty(), "{summary}");
 }
+
+#[test]
+fn chains_avoid_a_negligible_peak_but_not_an_equal_one() {
+    let two_peaks = |log_weight: f64| {
+        Model::new(move || {
+            let x = sample!("b", Flat::new());
+            let peak = |at: f64| Normal::new(at, 0.05).log_prob(x);
+            factor!("peaks", peak(1.0).log_add_exp(peak(-1.0) + log_weight));
+        })
+    };
+    let sampler = Nuts::new().chains(16).draws(50).seed(1);
+    let on_the_right = |fit: Draws| chains_of(&fit).iter().filter(|chain| chain[49] > 0.0).count();
+    assert_eq!(on_the_right(sampler.run(&two_peaks(-40.0)).unwrap()), 16);
+    // Each chain picks a side at random, so all 16 agree once in 30,000 runs.
+    assert!((1..16).contains(&on_the_right(sampler.run(&two_peaks(0.0)).unwrap())));
+    assert!(
+        (1..16).contains(&on_the_right(sampler.init(Init::uniform(2.0)).run(&two_peaks(-40.0)).unwrap()))
+    );
+}
+
+#[test]
+fn neither_gradients_nor_draws_allocate() {
+    let x: Vec<f64> = (0..600).map(|i| f64::from(i * i).sin()).collect();
+    let group: Vec<usize> = (0..200).map(|i| i % 7).collect();
+    let model = Model::new(|| {
+        let scale = sample!("scale", Gamma::new(20.0, 20.0));
+        let beta = sample!("beta", MultivariateNormal::new([0.0; 3], scale * Value::identity(3)));
+        let effect = sample!("effect", Normal::new(0.0, 1.0).expand([7]));
+        let mean = Value::from(&x).reshape([200, 3]).matmul(beta) + effect.take(&group);
+        observe!("y", StudentT::new(4.0, mean, scale), &x[100..300]);
+        let path = Ode::new(|_, z| -scale * z).fixed_step(0.5).solve([1.0], 0.0, [1.0]);
+        let states = Normal::new(concat([path.at(0), 1.0.into()]), 1.0);
+        observe!("series", HiddenMarkov::new([0.5, 0.5], [[0.9, 0.1], [0.2, 0.8]], states, 20), &x[..20]);
+    });
+    let allocations = |draws| {
+        let sampler = Nuts::new().chains(1).draws(draws).progress(false).seed(1);
+        allocation_counter::measure(|| drop(sampler.run(&model).unwrap())).count_total
+    };
+    // The draws' two buffers double a few times, and a deeper tree may be met.
+    let (few, many) = (allocations(100), allocations(1600));
+    assert!(few > 100 && many <= few + 20, "{few} and {many}");
+}

@@ -111,7 +111,8 @@ macro_rules! sampler {
                 /// The iterations that each chain spends on tuning first. The default is 300.
                 warmup: usize;
                 /// The mean acceptance probability that the step size is tuned to. The default is 0.8;
-                /// raise it to take smaller steps where there are divergences.
+                /// raise it to take smaller steps where there are divergences. Where warm-up meets large energy
+                /// errors, it also shortens the step by itself, to as little as 0.45 of that size.
                 target_accept: f64;
                 /// Uses this step size throughout, and tunes only the metric.
                 step_size: f64;
@@ -214,7 +215,13 @@ impl ChainTarget for Chain<'_, '_> {
     type Output = ChainDraws;
 
     fn start(&mut self, rng: &mut ChainRng) -> Result<Vec<f64>> {
-        self.posterior.start(self.init, &mut self.density, rng)
+        let mut start = |density: &mut Density<'_, '_>| self.posterior.start(self.init, density, rng);
+        if !self.init.is_scouted() {
+            return start(&mut self.density);
+        }
+        let (position, gradients) = mcmc::scout(&mut self.density, start)?;
+        self.collector.draws.gradients += gradients;
+        Ok(position)
     }
 
     fn keep(&mut self, x: &[f64], transition: &Transition) -> Result<()> {

@@ -18,6 +18,8 @@ pub struct Transition {
     pub diverging: bool,
     /// Whether the limit on depth, and not a U-turn, ended the trajectory.
     pub reached_max_treedepth: bool,
+    /// The most by which the Hamiltonian rose above its starting value along the trajectory.
+    pub max_energy_error: f64,
     /// The Hamiltonian at the draw.
     pub energy: f64,
 }

@@ -33,7 +33,9 @@ impl Strided {
         for ((&size, dense), strided) in shape.iter().zip(dense_strides(shape)).zip(strides) {
             match outer.last_mut() {
                 _ if size == 1 => {}
-                Some(last) if last.strided == size * strided => *last = Walk { size: last.size * size, dense, strided },
+                Some(last) if last.strided == size * strided => {
+                    *last = Walk { size: last.size * size, dense, strided }
+                }
                 _ => outer.push(Walk { size, dense, strided }),
             }
         }
@@ -52,7 +54,8 @@ impl Strided {
     }
 
     pub fn permute(source: &[usize], order: &[usize]) -> Self {
-        let (strides, shape): (_, Dims) = (dense_strides(source), order.iter().map(|&axis| source[axis]).collect());
+        let (strides, shape): (_, Dims) =
+            (dense_strides(source), order.iter().map(|&axis| source[axis]).collect());
         Self::new(&shape, order.iter().map(|&axis| strides[axis]))
     }
 
@@ -87,7 +90,13 @@ impl Strided {
 
     /// Combines the elements of `terms`, the dense array, into `out`, which starts as `identity`.
     #[inline(always)]
-    pub fn reduce(&self, terms: &[f64], out: &mut [f64], identity: f64, combine: impl Fn(f64, f64) -> f64 + Copy) {
+    pub fn reduce(
+        &self,
+        terms: &[f64],
+        out: &mut [f64],
+        identity: f64,
+        combine: impl Fn(f64, f64) -> f64 + Copy,
+    ) {
         out.fill(identity);
         if terms.is_empty() {
             return;
@@ -100,13 +109,17 @@ impl Strided {
                     let row = &terms[from..from + size];
                     out[to] = fold_in_lanes(out[to], size, identity, |i| row[i], combine);
                 }
-                (_, 0) => out[to] = fold_in_lanes(out[to], size, identity, |i| terms[from + i * dense], combine),
+                (_, 0) => {
+                    out[to] = fold_in_lanes(out[to], size, identity, |i| terms[from + i * dense], combine)
+                }
                 (1, 1) => {
                     for (total, &term) in out[to..to + size].iter_mut().zip(&terms[from..]) {
                         *total = combine(*total, term);
                     }
                 }
-                _ => (0..size).for_each(|i| out[to + i * strided] = combine(out[to + i * strided], terms[from + i * dense])),
+                _ => (0..size).for_each(|i| {
+                    out[to + i * strided] = combine(out[to + i * strided], terms[from + i * dense])
+                }),
             },
         );
     }

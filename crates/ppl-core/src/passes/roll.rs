@@ -60,18 +60,22 @@ fn roll_feeds(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
         let args = graph.args(id).iter();
         if heights[id.index()] <= SHALLOW {
             let leaf = |arg: Id| if graph.number(arg).is_some() { 0 } else { 1 + arg.index() as u64 };
-            let mut parts: SmallVec<[u64; 3]> = args.map(|&arg| forms.get(&arg).copied().unwrap_or(leaf(arg))).collect();
+            let mut parts: SmallVec<[u64; 3]> =
+                args.map(|&arg| forms.get(&arg).copied().unwrap_or(leaf(arg))).collect();
             parts.sort_unstable();
             forms.insert(id, FxBuildHasher.hash_one((graph.op(id), parts)));
         } else {
-            args.filter_map(|arg| forms.get_key_value(arg)).for_each(|(&arg, &form)| _ = feeds.entry(form).or_default().insert(arg));
+            args.filter_map(|arg| forms.get_key_value(arg))
+                .for_each(|(&arg, &form)| _ = feeds.entry(form).or_default().insert(arg));
         }
     }
     let mut elements: FxHashMap<Id, Id> = FxHashMap::default();
     for members in feeds.into_values().filter(|members| members.len() >= FEWEST) {
         let members: Vec<Id> = members.into_iter().collect();
         let list = graph.flatten(&members);
-        elements.extend(members.iter().enumerate().map(|(position, &id)| (id, graph.opaque_element(list, position))));
+        elements.extend(
+            members.iter().enumerate().map(|(position, &id)| (id, graph.opaque_element(list, position))),
+        );
     }
     if elements.is_empty() {
         return roots.to_vec();
@@ -142,7 +146,8 @@ fn is_scalar_op(graph: &Graph, id: Id) -> bool {
 fn heights(graph: &Graph, order: &[Id]) -> Vec<u8> {
     let mut heights = vec![0_u8; graph.size()];
     for &id in order.iter().filter(|&&id| is_scalar_op(graph, id)) {
-        heights[id.index()] = graph.args(id).iter().map(|arg| heights[arg.index()]).max().unwrap_or(0).saturating_add(1);
+        heights[id.index()] =
+            graph.args(id).iter().map(|arg| heights[arg.index()]).max().unwrap_or(0).saturating_add(1);
     }
     heights
 }
@@ -166,11 +171,13 @@ impl Roller {
         kinds.iter().for_each(|&kind| *counts.entry(kind).or_default() += 1);
         let exhausted = depth == 0 || self.budget < scalars.len();
         // The first steps of a recurrence are shallow, but have to be computed as scalars anyway.
-        let fewest = FEWEST.max(counts.get(&Kind::Other).map_or(0, |left| left / 2).min(4 * usize::from(SHALLOW)));
+        let fewest =
+            FEWEST.max(counts.get(&Kind::Other).map_or(0, |left| left / 2).min(4 * usize::from(SHALLOW)));
         let mut groups: Vec<(Kind, Vec<usize>)> = Vec::new();
         let mut places: FxHashMap<Kind, usize> = FxHashMap::default();
         for (position, kind) in kinds.into_iter().enumerate() {
-            let dropped = counts[&kind] < if matches!(kind, Kind::Computed(_)) { fewest } else { FEWEST } || (exhausted && matches!(kind, Kind::Computed(_)));
+            let dropped = counts[&kind] < if matches!(kind, Kind::Computed(_)) { fewest } else { FEWEST }
+                || (exhausted && matches!(kind, Kind::Computed(_)));
             let kind = if dropped { Kind::Other } else { kind };
             let place = *places.entry(kind).or_insert(groups.len());
             groups.resize_with(groups.len().max(place + 1), || (kind, Vec::new()));

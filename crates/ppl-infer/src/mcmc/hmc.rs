@@ -49,11 +49,12 @@ impl Kernel for Hmc {
         };
         self.point.launch(state, &tuning.metric, rng);
         let initial_energy = self.point.energy;
-        let (mut n_steps, mut diverging) = (0, false);
+        let (mut n_steps, mut diverging, mut max_energy_error) = (0, false, 0.0_f64);
         while n_steps < wanted.min(limit) && !diverging {
             self.point.leapfrog(target, &tuning.metric, tuning.step_size)?;
             n_steps += 1;
-            diverging = self.point.energy - initial_energy > MAX_ENERGY_ERROR;
+            max_energy_error = max_energy_error.max(self.point.energy - initial_energy);
+            diverging = max_energy_error > MAX_ENERGY_ERROR;
         }
         let acceptance_rate = (initial_energy - self.point.energy).min(0.0).exp();
         let accepted = rng.random::<f64>() < acceptance_rate;
@@ -68,6 +69,7 @@ impl Kernel for Hmc {
             n_steps,
             diverging,
             reached_max_treedepth: wanted > limit && !diverging,
+            max_energy_error,
             energy: if accepted { self.point.energy } else { initial_energy },
         })
     }

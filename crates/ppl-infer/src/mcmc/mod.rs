@@ -11,6 +11,7 @@ mod metric;
 mod nuts;
 mod progress;
 mod schedule;
+mod scout;
 mod settings;
 mod step_size;
 #[cfg(test)]
@@ -25,6 +26,7 @@ pub(crate) use chain::{ChainReport, ChainTarget};
 pub(crate) use driver::run;
 pub(crate) use hmc::PathLength;
 pub use metric::Metric;
+pub(crate) use scout::scout;
 pub(crate) use settings::{Algorithm, Settings, check_iterations, check_positive};
 
 /// The generator that each chain owns.

@@ -64,6 +64,7 @@ struct Tally {
     tree_weight: f64,
     subtree_weight: f64,
     acceptance: f64,
+    max_energy_error: f64,
     n_steps: u32,
 }
 
@@ -75,6 +76,7 @@ impl Tally {
             tree_weight: 1.0,
             subtree_weight: 0.0,
             acceptance: 0.0,
+            max_energy_error: 0.0,
             n_steps: 0,
         }
     }
@@ -137,7 +139,8 @@ impl Nuts {
         for leaf in 0..1u32 << depth {
             end.leapfrog(target, &tuning.metric, step)?;
             tally.n_steps += 1;
-            if end.energy - tally.initial_energy > MAX_ENERGY_ERROR {
+            tally.max_energy_error = tally.max_energy_error.max(end.energy - tally.initial_energy);
+            if tally.max_energy_error > MAX_ENERGY_ERROR {
                 return Ok(Growth::Diverged);
             }
             let weight = tally.add(end.energy);
@@ -214,6 +217,7 @@ impl Kernel for Nuts {
             n_steps: tally.n_steps,
             diverging: growth == Growth::Diverged,
             reached_max_treedepth: growth == Growth::Grown,
+            max_energy_error: tally.max_energy_error,
             energy,
         })
     }

@@ -77,6 +77,11 @@ impl StepTuner {
         self.updates = 0;
     }
 
+    /// Whether the step has stopped swinging widely since the last restart.
+    pub fn is_steady(&self) -> bool {
+        self.updates as f64 >= 3.0 * GAIN_SCALE
+    }
+
     pub fn update(&mut self, step: f64, acceptance_rate: f64) -> Result<f64> {
         self.updates += 1;
         // The rejection rate goes roughly as a power of the step size, so its relative error is what counts.

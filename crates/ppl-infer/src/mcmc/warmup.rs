@@ -15,12 +15,21 @@ use crate::transition::Transition;
 /// While the metric is poor, updating it gains more than following a trajectory to its end.
 const EARLY_DEPTH: u32 = 6;
 
+/// With a tuned step, an energy error this large shows a place far more curved than the average, where a
+/// chain would stick or diverge.
+const ROUGH_ENERGY_ERROR: f64 = 20.0;
+/// Each such error shortens the final step by the first factor, down to the second.
+const CAUTION: [f64; 2] = [0.8, 0.45];
+
 #[derive(Clone, Debug)]
 pub(super) struct Warmup {
     /// The updates still to come, the next one last.
     pending: Vec<Update>,
     estimator: Option<Estimator>,
     tuner: Option<StepTuner>,
+    /// What the step size is multiplied by at the end.
+    caution: f64,
+    length: usize,
     pub iterations: usize,
     pub gradients: u64,
 }
@@ -45,7 +54,15 @@ impl Warmup {
         state.set_metric(&metric);
         let mut tuning = Tuning { metric, step_size: settings.step_size.unwrap_or(0.25), max_depth };
         let tuner = settings.step_size.is_none().then(|| StepTuner::new(settings.target_accept));
-        let mut warmup = Self { pending, estimator, tuner, iterations: 0, gradients };
+        let mut warmup = Self {
+            pending,
+            estimator,
+            tuner,
+            caution: 1.0,
+            length: settings.warmup,
+            iterations: 0,
+            gradients,
+        };
         warmup.search_step(target, &mut tuning, state, rng)?;
         Ok((warmup, tuning))
     }
@@ -62,7 +79,14 @@ impl Warmup {
         self.iterations += 1;
         self.gradients += u64::from(transition.n_steps);
         if let Some(tuner) = &mut self.tuner {
+            let late = self.pending.last().is_none_or(|next| !next.early);
+            if transition.max_energy_error > ROUGH_ENERGY_ERROR && late && tuner.is_steady() {
+                self.caution = (self.caution * CAUTION[0]).max(CAUTION[1]);
+            }
             tuning.step_size = tuner.update(tuning.step_size, transition.acceptance_rate)?;
+            if self.iterations == self.length {
+                tuning.step_size *= self.caution;
+            }
         }
         let Some(estimator) = &mut self.estimator else { return Ok(()) };
         estimator.add(state.position(), state.gradient());

@@ -41,29 +41,36 @@ const SHOWN: usize = 8;
 pub struct Init {
     radius: f64,
     from_prior: bool,
+    scouted: bool,
     values: Assignments,
 }
 
 impl Init {
-    /// The default: [`uniform`](Self::uniform) with radius 2.
+    /// The default: [`uniform`](Self::uniform) with radius 2. With up to 64 coordinates, each chain of a
+    /// sampler also climbs from several such starts, and if they reach peaks of very different heights, it
+    /// begins near the highest. Any other `Init` is taken as it is.
     pub fn new() -> Self {
-        Self::uniform(DEFAULT_RADIUS)
+        Self { scouted: true, ..Self::uniform(DEFAULT_RADIUS) }
     }
 
     /// Each unconstrained coordinate is uniform from `-radius` to `radius`. With 0, a real site starts
     /// at 0, a positive one at 1, and a bounded one in the middle.
     pub fn uniform(radius: f64) -> Self {
-        Self { radius, from_prior: false, values: Assignments::default() }
+        Self { radius, from_prior: false, scouted: false, values: Assignments::default() }
     }
 
     /// A draw from the prior. Sites that have none, such as `Flat` ones, start as by default.
     pub fn prior() -> Self {
-        Self { from_prior: true, ..Self::new() }
+        Self { from_prior: true, ..Self::uniform(DEFAULT_RADIUS) }
     }
 
     /// Starts one site or family at `value`, on its own scale and strictly inside its support.
     pub fn value(self, name: impl Into<Name>, value: impl Data) -> Self {
-        Self { values: self.values.with(name, value), ..self }
+        Self { values: self.values.with(name, value), scouted: false, ..self }
+    }
+
+    pub(crate) fn is_scouted(&self) -> bool {
+        self.scouted
     }
 
     fn scatter(&self, len: usize, rng: &mut ChainRng) -> Vec<f64> {
