@@ -1,4 +1,24 @@
-//! Probabilistic programming in Rust.
+//! Probabilistic programming: write a model as an ordinary function, and fit it with [`Nuts`], [`Hmc`] or [`Svi`].
+//!
+//! ```
+//! use ppl::prelude::*;
+//!
+//! #[model]
+//! fn counts(visits: &[i32]) {
+//!     let rate = sample!(Gamma::new(2.0, 1.0));
+//!     observe!("visits", Poisson::new(rate), visits);
+//! }
+//!
+//! let fit = Nuts::new().seed(1).run(&counts(&[3, 5, 4]))?;
+//! println!("{}", fit.summary());
+//! assert!((fit.site("rate")?.mean()[0] - 3.5).abs() < 0.1);
+//! # Ok::<(), ppl::Error>(())
+//! ```
+//!
+//! - A [`Model`] is written with [`macro@model`], [`sample!`], [`observe!`] and [`plate!`]. It computes with
+//!   [`Value`]s and draws from the distributions in [`dist`].
+//! - Its methods condition it, seed it and [`Trace`] it. A [`Handler`] of your own can do the like.
+//! - Inference and [`Predictive`] give [`Draws`], which have a [`Summary`].
 
 #[doc(hidden)]
 pub use ppl_core::{__capture, __private};
@@ -18,4 +38,17 @@ pub use ppl_infer::{
 pub mod prelude {
     pub use ppl_core::prelude::*;
     pub use ppl_infer::{AutoNormal, Draws, Hmc, Init, Metric, Nuts, Predictive, Svi};
+}
+
+/// Runs the examples in the README and the guides.
+#[cfg(doctest)]
+mod guides {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
+    #[doc = include_str!("../docs/models.md")]
+    struct Models;
+    #[doc = include_str!("../docs/distributions.md")]
+    struct Distributions;
+    #[doc = include_str!("../docs/inference.md")]
+    struct Inference;
 }
