@@ -29,7 +29,8 @@ fn observed_data_is_never_broadcast() {
 #[test]
 fn a_name_used_twice_is_an_error_naming_both_kinds() {
     let twice = |second: fn() -> Value| Model::new(move || sample!("w", Normal::new(0.0, 1.0)) + second());
-    let seconds: [(fn() -> Value, &str); 4] = [
+    type Case = (fn() -> Value, &'static str);
+    let seconds: [Case; 4] = [
         (|| sample!("w", Normal::new(0.0, 1.0)), "`sample!`"),
         (|| deterministic!("w", 1.0), "`deterministic!`"),
         (|| param!("w", 1.0), "`param!`"),

@@ -290,3 +290,9 @@ fn neither_gradients_nor_draws_allocate() {
     let (few, many) = (allocations(100), allocations(1600));
     assert!(few > 100 && many <= few + 20, "{few} and {many}");
 }
+
+#[test]
+fn more_draws_than_can_be_held_are_refused_at_once() {
+    let wide = Model::new(|| sample!("x", Normal::new(0.0, 1.0).expand([100])));
+    assert_error(Nuts::new().draws(1_000_000_000).run(&wide), ErrorKind::TooLarge, &["keep"]);
+}

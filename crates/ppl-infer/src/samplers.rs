@@ -180,6 +180,7 @@ fn sample(
     init: &Init,
     method: &'static str,
 ) -> Result<Draws> {
+    posterior.check_storage(settings.chains.saturating_mul(settings.draws))?;
     let chain =
         |_| Ok(Chain { posterior, init, density: posterior.density(), collector: posterior.collector() });
     let finished = mcmc::run(settings, chain)?;

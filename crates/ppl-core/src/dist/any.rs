@@ -130,7 +130,7 @@ pub(crate) fn evaluate(dist: Dist, x: Value, function: impl FnOnce(&Bound, Value
     let location = std::panic::Location::caller();
     let compute = || -> Result<Value> {
         let (bound, x) = Bound::around(dist, x)?;
-        bound.verify_constants(&bound.parameter_checks(true))?;
+        bound.verify_constants(None)?;
         Ok(function(&bound, x).broadcast_to(&bound.batch).with_names(&bound.names))
     };
     if run::is_active() {

@@ -208,8 +208,13 @@ impl Bound {
 
     /// Unless `thorough`, only those whose failure could leave the density finite.
     pub fn parameter_checks(&self, thorough: bool) -> Vec<Check> {
+        self.checks_of(thorough, |_| true)
+    }
+
+    fn checks_of(&self, thorough: bool, wanted: impl Fn(Value) -> bool) -> Vec<Check> {
         let mut family = self.family.clone();
-        let mut requirements: Vec<_> = family.parameters().iter().map(|p| p.requirement(thorough)).collect();
+        let parameters = family.parameters().into_iter().filter(|parameter| wanted(*parameter.value));
+        let mut requirements: Vec<_> = parameters.map(|parameter| parameter.requirement(thorough)).collect();
         requirements.extend(family.requirements());
         let open = requirements.into_iter().filter(|requirement| requirement.holds.constant() != Some(1.0));
         open.map(|r| self.check(Some((r.name, r.expected)), r.value, r.axes, r.holds)).collect()
@@ -231,8 +236,10 @@ impl Bound {
         Check { parameter, value, axes, inner_axes, holds: self.mask.map_or(holds, excuse) }
     }
 
-    /// Fails on the first check that data alone breaks.
-    pub fn verify_constants(&self, checks: &[Check]) -> Result<()> {
+    /// Fails on the first check, of the parameters or of `x`, that data alone breaks.
+    pub fn verify_constants(&self, x: Option<Value>) -> Result<()> {
+        let mut checks = self.checks_of(true, |value| !value.varies());
+        checks.extend(x.filter(|x| !x.varies()).map(|x| self.support_check(x)));
         checks.iter().filter(|check| !check.holds.varies()).try_for_each(|check| self.verify(check))
     }
 

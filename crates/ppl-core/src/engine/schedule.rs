@@ -10,6 +10,8 @@ use crate::graph::{Binary, Graph, Id, Op, Unary, View, escaped_argument};
 
 /// Arrays up to this long are cheaper as scalars than as a loop.
 pub(super) const SHORT: usize = 4;
+/// A vector load of scalars that were just stored one by one stalls, so this many are added up one by one.
+const SHORT_LIST: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Role {
@@ -215,6 +217,7 @@ fn role(graph: &Graph, id: Id) -> Result<Role> {
         },
         Op::Sum if len == 1 => match graph.len(args[0]) {
             ..=SHORT => Role::Scalars,
+            ..=SHORT_LIST if matches!(graph.op(args[0]), Op::Concat { .. }) => Role::Scalars,
             terms => Role::Total(terms),
         },
         Op::Gather { axis } if by_fixed_indices(graph.shape(args[0]), axis) => Role::Lane(len),

@@ -64,7 +64,7 @@ impl Graph {
             }
             self.add(op, &args, &shape_of(self, &args))
         });
-        self.broadcast(result, &shape)
+        if shape.is_empty() { result } else { self.broadcast(result, &shape) }
     }
 
     /// The argument of `id`, if it applies `op`.

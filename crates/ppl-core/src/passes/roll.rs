@@ -20,12 +20,33 @@ const SHALLOW: u8 = 24;
 /// How many operations back from a list the rolling goes.
 const DEPTH: usize = 64;
 
-/// Which entry of a list a node exists for.
+/// The entries of lists that a node exists for, such as a site's density and the check on its scale.
 #[derive(Clone, Copy, PartialEq)]
-enum Owner {
+enum Owners {
     None,
     One(Id),
-    Several,
+    Two(Id, Id),
+    Many,
+}
+
+impl Owners {
+    fn with(self, entry: Id) -> Self {
+        match self {
+            Self::None => Self::One(entry),
+            Self::One(first) if first != entry => Self::Two(first, entry),
+            Self::Two(first, second) if first != entry && second != entry => Self::Many,
+            _ => self,
+        }
+    }
+
+    fn joined(self, others: Self) -> Self {
+        match others {
+            Self::None => self,
+            Self::One(first) => self.with(first),
+            Self::Two(first, second) => self.with(first).with(second),
+            Self::Many => Self::Many,
+        }
+    }
 }
 
 /// What scalars must have in common to be made together.
@@ -122,19 +143,18 @@ fn summed_only(graph: &Graph, order: &[Id], roots: &[Id]) -> Vec<bool> {
     summed
 }
 
-/// Whether each node is a scalar operation that is shallow, or serves one entry of a list and nothing else.
+/// Whether each node is a scalar operation that is shallow, or serves an entry or two of lists and nothing else.
 fn rollable(graph: &Graph, order: &[Id], roots: &[Id]) -> Vec<bool> {
-    let mut owners = vec![Owner::None; graph.size()];
-    roots.iter().for_each(|root| owners[root.index()] = Owner::Several);
+    let mut owners = vec![Owners::None; graph.size()];
+    roots.iter().for_each(|root| owners[root.index()] = Owners::Many);
     for &id in order.iter().rev() {
-        let (lists, own) =
-            (is_list(graph, id), if is_scalar_op(graph, id) { owners[id.index()] } else { Owner::Several });
+        let own = if is_scalar_op(graph, id) { owners[id.index()] } else { Owners::Many };
+        let lists = is_list(graph, id);
         for &arg in graph.args(id) {
-            let (claim, owner) = (if lists { Owner::One(arg) } else { own }, &mut owners[arg.index()]);
-            *owner = if *owner == Owner::None || *owner == claim { claim } else { Owner::Several };
+            owners[arg.index()] = owners[arg.index()].joined(if lists { Owners::One(arg) } else { own });
         }
     }
-    let rolls = |(height, owner): (u8, Owner)| height > 0 && (height <= SHALLOW || owner != Owner::Several);
+    let rolls = |(height, owners): (u8, Owners)| height > 0 && (height <= SHALLOW || owners != Owners::Many);
     heights(graph, order).into_iter().zip(owners).map(rolls).collect()
 }
 

@@ -125,7 +125,7 @@ impl Site {
     /// Gives a random site or a `param!` its value, which must have the site's shape exactly.
     /// Whether the site counts as observed does not change.
     pub fn set_value(&mut self, value: impl Into<Value>) -> Result<()> {
-        if matches!(self.kind, SiteKind::Deterministic | SiteKind::Factor) {
+        if self.is_computed() {
             return Err(error!(
                 Unsupported,
                 "a `{}!` site is computed, and cannot be given a value", self.kind
@@ -173,6 +173,10 @@ impl Site {
         Some(self.terms(Bound::guarded_log_density)?.with_names(&self.bound.names))
     }
 
+    fn is_computed(&self) -> bool {
+        matches!(self.kind, SiteKind::Deterministic | SiteKind::Factor)
+    }
+
     fn has_density(&self) -> bool {
         self.kind.is_random() || self.kind == SiteKind::Factor
     }
@@ -208,7 +212,7 @@ impl Site {
 
     /// The conditions on the parameters and, unless it is trusted, on the value.
     pub(crate) fn checks(&self, thorough: bool) -> Vec<Check> {
-        if matches!(self.kind, SiteKind::Deterministic | SiteKind::Factor) {
+        if self.is_computed() {
             return Vec::new();
         }
         let mut checks = self.bound.parameter_checks(thorough);
@@ -281,7 +285,9 @@ impl Site {
     pub(crate) fn complete(&mut self) -> Result<()> {
         Arc::make_mut(&mut self.bound).settle_mask()?;
         self.value = self.plain_value();
-        self.bound.verify_constants(&self.checks(true))?;
+        if !self.is_computed() {
+            self.bound.verify_constants(self.value.filter(|_| !self.trusted))?;
+        }
         if self.value.is_none() {
             let (key, namesakes) = run::checked(|run| {
                 let namesakes = match self.hidden {

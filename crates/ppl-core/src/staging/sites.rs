@@ -1,5 +1,7 @@
 //! What inference does with sites: unconstraining them, adding up their densities, and finding the one at fault.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashSet;
 
 use super::read;
@@ -86,10 +88,14 @@ fn all_hold(sites: &[Site], conditions: impl Fn(&Site) -> Vec<Value>) -> Result<
 ///
 /// Validity is a term of its own, which has no gradient, so the densities need no choices in them.
 pub fn log_joint(sites: &[Site], extra: &[Value]) -> Result<Value> {
-    let mut terms = extra.to_vec();
+    // The sites of one line of source are alike, so a list of their own rolls into the simplest loop.
+    let mut lines: BTreeMap<_, Vec<Value>> = BTreeMap::new();
     for site in sites {
-        terms.extend(site.blaming(|| Ok(site.terms(Bound::log_density).map(Value::sum)))?);
+        let term = site.blaming(|| Ok(site.terms(Bound::log_density).map(Value::sum)))?;
+        lines.entry(site.location()).or_default().extend(term);
     }
+    let mut terms = vec![sum(extra)];
+    terms.extend(lines.values().map(|terms| sum(terms)));
     let valid = all_hold(sites, |site| site.checks(false).iter().map(|check| check.holds).collect())?;
     Ok(sum(&terms) + valid.select(0.0, f64::NEG_INFINITY))
 }
