@@ -48,6 +48,14 @@ macro_rules! elements {
                 match self { $(Self::$variant(all) => all.iter().map(Stored::as_f64).collect()),+ }
             }
 
+            fn widen_into(&self, start: usize, out: &mut [f64]) {
+                match self {
+                    $(Self::$variant(all) => {
+                        out.iter_mut().zip(&all[start..]).for_each(|(to, from)| *to = from.as_f64())
+                    }),+
+                }
+            }
+
             fn get(&self, index: usize) -> &dyn fmt::Display {
                 match self { $(Self::$variant(all) => &all[index]),+ }
             }
@@ -146,6 +154,11 @@ impl Array {
     /// The elements in row-major order as `f64`, copied only if they have another type. `true` is 1.
     pub fn to_f64(&self) -> Cow<'_, [f64]> {
         self.as_slice().map_or_else(|| Cow::Owned(self.elements.widened()), Cow::Borrowed)
+    }
+
+    /// Fills `out` with the elements from `start` on.
+    pub(crate) fn widen_into(&self, start: usize, out: &mut [f64]) {
+        self.elements.widen_into(start, out);
     }
 
     /// The only element. It is an error if there are more or none.

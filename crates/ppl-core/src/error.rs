@@ -36,6 +36,8 @@ pub enum ErrorKind {
     InvalidArgument,
     /// The input is past a stated limit of size or nesting.
     TooLarge,
+    /// This build or this machine lacks the [`Device`](crate::Device), or its precision.
+    Unavailable,
     /// A file could not be read or written.
     Io,
     /// Raised by a user's handler or distribution.

@@ -3,6 +3,7 @@
 mod array;
 mod chain;
 mod data;
+mod device;
 #[cfg(test)]
 mod differentiated;
 pub mod dist;
@@ -27,6 +28,7 @@ mod value;
 pub use array::{Array, Element, ElementType};
 pub use chain::hmm_log_likelihood;
 pub use data::Data;
+pub use device::{Device, Precision};
 pub use error::{Error, ErrorKind, Result};
 pub use handler::{Flow, Handler};
 #[doc(hidden)]
@@ -45,7 +47,9 @@ pub mod prelude {
     pub use crate::dist::families::*;
     pub use crate::dist::{Dist, DistributionExt};
     pub use crate::value::concat;
-    pub use crate::{Array, Model, Ode, Support, Value, concat_in, hmm_log_likelihood, stack};
+    pub use crate::{
+        Array, Device, Model, Ode, Precision, Support, Value, concat_in, hmm_log_likelihood, stack,
+    };
     pub use crate::{deterministic, factor, observe, param, plate, sample};
     pub use ppl_macros::model;
 }

@@ -36,6 +36,8 @@ pub(crate) struct Run {
     /// The nodes of the inputs, which take up `input_len` numbers.
     pub inputs: Vec<Id>,
     pub input_len: usize,
+    /// The next values of the last inputs, for a function that is iterated.
+    pub carried: Vec<Id>,
     /// Values that control flow has read, with what they were.
     pub guards: Vec<(Id, f64)>,
     /// Whether a gradient will be taken, which a number read out of the graph would escape.
@@ -79,6 +81,7 @@ impl Run {
             key: key_from(fresh_seed()).into(),
             inputs: Vec::new(),
             input_len: 0,
+            carried: Vec::new(),
             guards: Vec::new(),
             differentiated: false,
             blamed: None,

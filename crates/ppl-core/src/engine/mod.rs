@@ -80,9 +80,24 @@ impl Machine {
 
     /// The outputs, end to end, for the inputs, end to end.
     pub fn run(&mut self, inputs: &[f64]) -> Result<&[f64], EvalError> {
+        self.run_on([inputs])
+    }
+
+    /// As [`run`](Self::run), for inputs that lie in several places.
+    pub fn run_on<const N: usize>(&mut self, inputs: [&[f64]; N]) -> Result<&[f64], EvalError> {
+        let mut rest = &mut self.scratch[..self.program.input_len];
+        for part in inputs {
+            let place;
+            (place, rest) = rest.split_at_mut(part.len());
+            place.copy_from_slice(part);
+        }
+        debug_assert!(rest.is_empty());
+        self.finish()
+    }
+
+    fn finish(&mut self) -> Result<&[f64], EvalError> {
         let Self { program, arch, scratch, workspaces, outputs } = self;
         let (scratch, pool) = (&mut scratch[..], &program.pool[..]);
-        scratch[..program.input_len].copy_from_slice(inputs);
         for step in &program.steps {
             match step {
                 Step::Tape(tape) => tape.run(scratch),

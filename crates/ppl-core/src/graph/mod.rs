@@ -155,6 +155,16 @@ impl Graph {
         self.stored(self.unrepeated(id)).is_some_and(|all| all.iter().all(|&x| test(x)))
     }
 
+    /// The array behind [`Op::Rows`].
+    pub fn table(&self, index: u32) -> &Array {
+        &self.data[index as usize]
+    }
+
+    /// The order behind [`Op::Permute`].
+    pub fn order(&self, number: u32) -> &[usize] {
+        self.lists.get(number)
+    }
+
     pub fn custom_at(&self, index: u32) -> &Arc<dyn Custom> {
         &self.customs[index as usize]
     }
@@ -206,6 +216,15 @@ impl Graph {
 
     pub fn numbers(&mut self, shape: &[usize], numbers: Vec<f64>) -> Id {
         self.constant(&Array::filled(shape, numbers))
+    }
+
+    /// The rows of `table`, which has at least one axis, that `indices` lists.
+    pub fn rows(&mut self, table: &Array, indices: Id) -> Id {
+        let index = self.data.iter().position(|known| known == table).unwrap_or_else(|| {
+            self.data.push(table.clone());
+            self.data.len() - 1
+        });
+        self.add(Op::Rows(index as u32), &[indices], &[self.shape(indices), &table.shape()[1..]].concat())
     }
 
     /// The run's inputs from `offset` on.

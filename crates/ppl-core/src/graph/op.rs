@@ -61,6 +61,8 @@ pub(crate) enum Op {
     Gather {
         axis: u8,
     },
+    /// `(indices)`: rows of a data array that keeps its element type, so that a large one is never widened.
+    Rows(u32),
     /// `(parts, indices)`, added into zeros; `axis` is the result's.
     ScatterAdd {
         axis: u8,
@@ -81,7 +83,8 @@ pub(crate) enum Op {
         transpose: bool,
     },
 
-    /// `(key, parameters..)`. Each element depends only on the key, the stream and its position.
+    /// `(keys, parameters..)`. Each key has an equal part of the elements, which depend only on it, the
+    /// stream and their position in the part.
     Random {
         source: Source,
         stream: u64,
@@ -97,7 +100,7 @@ impl Op {
     }
 
     pub fn can_fail(self) -> bool {
-        matches!(self, Self::Gather { .. } | Self::Cholesky | Self::Custom(_))
+        matches!(self, Self::Gather { .. } | Self::Rows(_) | Self::Cholesky | Self::Custom(_))
     }
 
     /// An elementwise operation on one element of each argument.

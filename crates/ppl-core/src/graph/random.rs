@@ -25,13 +25,18 @@ pub fn mix(a: u64, b: u64) -> u64 {
 }
 
 impl Source {
-    /// Fills `out`. A parameter has one element or one for each draw; an invalid one gives NaN.
-    pub fn fill(self, key: f64, stream: u64, parameters: [&[f64]; 2], out: &mut [f64]) {
-        let base = mix(key.to_bits(), stream);
-        for (position, draw) in out.iter_mut().enumerate() {
-            let [a, b] = parameters.map(|all| all.get(position).or(all.first()).copied().unwrap_or(f64::NAN));
-            let mut rng = SplitMix64::seed_from_u64(mix(base, position as u64));
-            *draw = self.draw(&mut rng, a, b).unwrap_or(f64::NAN);
+    /// Fills an equal part of `out` for each key. A parameter has one element or one for each draw; an
+    /// invalid one gives NaN.
+    pub fn fill(self, keys: &[f64], stream: u64, parameters: [&[f64]; 2], out: &mut [f64]) {
+        let len = out.len() / keys.len();
+        for (part, (key, out)) in keys.iter().zip(out.chunks_exact_mut(len)).enumerate() {
+            let base = mix(key.to_bits(), stream);
+            for (position, draw) in out.iter_mut().enumerate() {
+                let entry = |all: &[f64]| all.get(part * len + position).or(all.first()).copied();
+                let [a, b] = parameters.map(|all| entry(all).unwrap_or(f64::NAN));
+                let mut rng = SplitMix64::seed_from_u64(mix(base, position as u64));
+                *draw = self.draw(&mut rng, a, b).unwrap_or(f64::NAN);
+            }
         }
     }
 

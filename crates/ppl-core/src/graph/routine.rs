@@ -3,7 +3,7 @@
 use super::strided::Strided;
 use super::{Binary, Graph, Id, Op, Source, View};
 use crate::error::{EvalError, error};
-use crate::linalg;
+use crate::{Array, linalg};
 
 /// A run of `count` entries from `start` along the middle axis of `whole`.
 #[derive(Clone, Copy, Debug)]
@@ -56,6 +56,7 @@ pub(crate) enum Routine {
     /// Writes one part of a concatenation, leaving the rest.
     Place(Placement),
     Gather(View),
+    Rows(Array, View),
     ScatterAdd(View),
     CumSum {
         view: View,
@@ -99,6 +100,9 @@ impl Routine {
                 })
             }
             Op::Gather { axis } => Self::Gather(View::of(first, axis)),
+            Op::Rows(index) => {
+                Self::Rows(graph.table(index).clone(), View::of(graph.table(index).shape(), 0))
+            }
             Op::ScatterAdd { axis } => Self::ScatterAdd(View::of(shape, axis)),
             Op::CumSum { axis, reverse } => Self::CumSum { view: View::of(shape, axis), reverse },
             Op::MatMul { transpose } => {
@@ -127,6 +131,9 @@ impl Routine {
             Self::Place(place) => place.for_each_row(|part, whole| copy(&mut out[whole], &a[part])),
             Self::Gather(view) => for_each_index(view, b, |part, whole| {
                 copy(&mut out[part..part + view.inner], &a[whole..whole + view.inner]);
+            })?,
+            Self::Rows(ref table, view) => for_each_index(view, a, |part, whole| {
+                table.widen_into(whole, &mut out[part..part + view.inner]);
             })?,
             Self::ScatterAdd(view) => {
                 out.fill(0.0);
@@ -158,7 +165,7 @@ impl Routine {
                     linalg::solve_lower(lower, out, n, columns, transpose);
                 }
             }
-            Self::Random { source, stream } => source.fill(a[0], stream, [b, c], out),
+            Self::Random { source, stream } => source.fill(a, stream, [b, c], out),
         }
         Ok(())
     }

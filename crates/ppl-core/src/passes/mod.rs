@@ -2,10 +2,13 @@
 //!
 //! A pass adds nodes to the graph and returns the new roots; what they no longer need is never compiled.
 
+mod batch;
 mod hoist;
 mod roll;
 
 use rustc_hash::FxHashSet;
+
+pub(crate) use batch::batch;
 
 use crate::error::Result;
 use crate::graph::{Args, Graph, Id};

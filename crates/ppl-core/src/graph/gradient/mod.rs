@@ -30,6 +30,7 @@ fn passes_gradient(op: Op, position: usize) -> bool {
     match op {
         Op::Unary(Unary::Sign | Unary::Floor | Unary::Detach) => false,
         Op::Binary(Binary::Less | Binary::LessEqual | Binary::Equal) => false,
+        Op::Rows(_) => false,
         Op::Select | Op::Random { .. } => position > 0,
         Op::Gather { .. } | Op::ScatterAdd { .. } => position == 0,
         _ => true,
