@@ -13,7 +13,7 @@ mod tests;
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use ppl_core::{Error, ErrorKind, Name, Result};
+use ppl_core::{Device, Error, ErrorKind, Name, Result};
 
 use self::catalog::Catalog;
 pub(crate) use self::catalog::Column;
@@ -65,6 +65,7 @@ pub struct Draws {
     origin: Origin,
     /// Whether they come from an approximation whose optimiser had not settled.
     unsettled: bool,
+    device: Device,
 }
 
 impl Draws {
@@ -76,7 +77,11 @@ impl Draws {
             total - chain.len()
         });
         let store = Store { chain_starts: starts.collect(), chains, catalog: OnceLock::new() };
-        Self { store: Arc::new(store), log_weights: None, origin, unsettled: false }
+        Self { store: Arc::new(store), log_weights: None, origin, unsettled: false, device: Device::native() }
+    }
+
+    pub(crate) fn with_device(self, device: &Device) -> Self {
+        Self { device: device.clone(), ..self }
     }
 
     pub(crate) fn with_unsettled(self, unsettled: bool) -> Self {
@@ -174,6 +179,11 @@ impl Draws {
     /// The method that made the draws, such as `"nuts"`.
     pub fn method(&self) -> &str {
         self.origin.method
+    }
+
+    /// The device that computed the draws, with its precision. It is the native one for draws made elsewhere.
+    pub fn device(&self) -> &Device {
+        &self.device
     }
 
     pub(crate) fn origin(&self) -> Origin {

@@ -94,6 +94,7 @@ impl Draws {
         writeln!(out, "# inference_library_version = {}", env!("CARGO_PKG_VERSION"))?;
         writeln!(out, "# format_version = {FORMAT_VERSION}")?;
         writeln!(out, "# method = {}", self.method())?;
+        writeln!(out, "# device = {}", self.device())?;
         if let Some(seed) = self.seed() {
             writeln!(out, "# seed = {seed}")?;
         }
