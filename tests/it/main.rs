@@ -6,6 +6,7 @@ mod distributions;
 mod handlers;
 mod hmm;
 mod macros;
+mod minibatch;
 mod models;
 mod ode;
 mod pitfalls;

@@ -37,7 +37,7 @@ pub use model::Model;
 pub use name::Name;
 pub use ode::Ode;
 pub use ppl_macros::model;
-pub use site::{Site, SiteKind};
+pub use site::{Rows, Site, SiteKind};
 pub use support::Support;
 pub use trace::{Trace, TracedSite};
 pub use value::{Axis, Value, concat, concat_in, eval, stack};
@@ -57,7 +57,10 @@ pub mod prelude {
 /// What the site macros expand to. Not part of the public API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::site::{Observation, PlateGuard, deterministic, factor, observe, param, plate, sample};
+    pub use crate::site::{
+        Observation, PlateGuard, Table, batched_plate, deterministic, factor, observe, param, plate, sample,
+        streamed_plate,
+    };
 }
 
 /// Shared with the other `ppl` crates, which pin this version. Not part of the public API.
@@ -76,7 +79,7 @@ pub mod internal {
     pub use crate::array::unravel;
     pub use crate::error::{EvalError, unknown_site};
     pub use crate::graph::mix;
-    pub use crate::handler::{Assignments, record};
+    pub use crate::handler::{Assignments, RowChooser, record, with_rows};
     pub use crate::run::{fresh_seed, key_from};
     pub use crate::staging::*;
 }

@@ -184,14 +184,33 @@ macro_rules! param {
 /// assert_eq!(trace.read(*trace.output())?.shape(), [3]);
 /// # Ok::<(), ppl::Error>(())
 /// ```
+///
+/// # Minibatches
+///
+/// In both forms the sites are scaled by the plate's size over the batch's, so that they stand for all the rows.
+///
+/// - `plate!("row", n, batch = 128, |rows| { .. })` lets the method choose the [`Rows`](crate::Rows). The body
+///   only looks like a closure, and is still an ordinary block.
+/// - `plate!("row", x.len(), total = n, { .. })` is for a batch that you pass to the model yourself.
 #[macro_export]
 macro_rules! plate {
     ($name:expr, $size:expr, $body:block $(,)?) => {{
         let _guard = $crate::__private::plate($name, $size);
         $body
     }};
+    ($name:expr, $size:expr, batch = $batch:expr, |$rows:tt| $body:expr $(,)?) => {{
+        let (_guard, $rows) = $crate::__private::batched_plate($name, $size, $batch);
+        $body
+    }};
+    ($name:expr, $len:expr, total = $size:expr, $body:block $(,)?) => {{
+        let _guard = $crate::__private::streamed_plate($name, $len, $size);
+        $body
+    }};
     ($($other:tt)*) => {
-        ::core::compile_error!("expected `plate!(name, size, { ... })`")
+        ::core::compile_error!(
+            "expected `plate!(name, size, { ... })`, `plate!(name, size, batch = k, |rows| { ... })` \
+             or `plate!(name, len, total = n, { ... })`"
+        )
     };
 }
 

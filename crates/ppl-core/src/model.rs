@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::error::{Result, error};
-use crate::handler::{Active, Assignments, Block, Mask, Replay, Scale, Scope, Seed, SetValue};
+use crate::handler::{Active, Assignments, Block, Mask, Replay, Scale, Scope, Seed, SetValue, Subsample};
 use crate::{Data, Handler, Name, Site, Trace, Value, run};
 
 /// How deeply models may call models. It keeps runaway recursion from overflowing the stack.
@@ -98,8 +98,12 @@ impl<'a, T> Model<'a, T> {
 
     /// Adds a handler of your own.
     pub fn handle(&self, handler: impl Handler) -> Self {
+        self.wrapped(Arc::new(handler))
+    }
+
+    pub(crate) fn wrapped(&self, handler: Arc<dyn Active>) -> Self {
         let mut model = self.clone();
-        model.handlers.push(Arc::new(handler));
+        model.handlers.push(handler);
         model
     }
 
@@ -110,7 +114,7 @@ impl<'a, T> Model<'a, T> {
     /// Makes a random site observed, with `data` as its value.
     ///
     /// The stem of a family, such as `"y"` for `("y", t)`, gives each member its entry of `data`.
-    /// A name that matches no site is an error when the model runs.
+    /// In a minibatch plate, give all the rows. A name that matches no site is an error when the model runs.
     pub fn condition(&self, name: impl Into<Name>, data: impl Data) -> Self {
         self.set("`condition`", Assignments::default().with(name, data), |site, data| site.observe(data))
     }
@@ -163,6 +167,17 @@ impl<'a, T> Model<'a, T> {
             site.mask(mask);
             Ok(())
         })
+    }
+
+    /// Fixes the [`Rows`](crate::Rows) of a plate that has a `batch`, under every method. There may be any
+    /// number of them but 0, and they may repeat. A name that matches no such plate is an error when the
+    /// model runs.
+    pub fn subsample(&self, plate: &str, rows: impl Data) -> Self {
+        self.wrapped(Arc::new(Subsample::Fixed {
+            plate: plate.to_owned(),
+            rows: rows.to_array(),
+            met: false,
+        }))
     }
 
     /// Renames every site to `prefix/name`, so that one model can be called many times.

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Result, error};
 use crate::graph::{Graph, Id, Reader};
-use crate::handler::Active;
+use crate::handler::{Active, Choice};
 use crate::value::Axes;
 use crate::{Name, Value};
 
@@ -24,6 +24,8 @@ pub(crate) struct Run {
     pub axes: Axes,
     /// The axes of the open plates, outermost first.
     pub plates: Vec<usize>,
+    /// The rows chosen for minibatch plates so far.
+    pub choices: Vec<Choice>,
     /// Outermost first.
     pub handlers: Vec<Box<dyn Active>>,
     /// How many model calls are open.
@@ -74,6 +76,7 @@ impl Run {
             reader: Reader::at(point.to_vec()),
             axes: Axes::default(),
             plates: Vec::new(),
+            choices: Vec::new(),
             handlers: Vec::new(),
             depth: 0,
             sites: 0,

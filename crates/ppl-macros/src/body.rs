@@ -91,6 +91,12 @@ impl VisitMut for QuestionMarkFinder {
 
     fn visit_macro_mut(&mut self, call: &mut Macro) {
         visit_site_arguments(self, call);
+        // The body of a minibatch plate only looks like a closure.
+        if let Some(Expr::Closure(mut block)) =
+            arguments(call, &["plate"]).and_then(|all| all.into_iter().last())
+        {
+            self.visit_expr_mut(&mut block.body);
+        }
     }
 
     fn visit_item_mut(&mut self, _: &mut Item) {}

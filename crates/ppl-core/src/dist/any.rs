@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::truncated::Truncated;
-use super::{Bound, Distribution, tails};
+use super::{Bound, Distribution, divergence, tails};
 use crate::Value;
 use crate::array::Dims;
 use crate::error::Result;
@@ -79,6 +79,19 @@ pub trait DistributionExt: Clone + Into<Dist> + sealed::Sealed {
         evaluate(self.clone().into(), x.into(), |bound, x| bound.log_tail(x, tails::log_upper, "log_sf"))
     }
 
+    /// The Kullback-Leibler divergence `E[ln self(X) - ln other(X)]` for `X` from this distribution, with one
+    /// term for each pair. It is 0 where either is masked, and an error for a pair that has no formula.
+    ///
+    /// ```
+    /// # extern crate ppl_core as ppl;
+    /// # use ppl::prelude::*;
+    /// assert_eq!(Normal::new(3.0, 1.0).kl(Normal::new(0.0, 1.0)).item(), 4.5);
+    /// ```
+    #[track_caller]
+    fn kl(&self, other: impl Into<Dist>) -> Value {
+        divergence::between(self.clone().into(), other.into())
+    }
+
     /// Restricts a scalar family to the values from `lower` to `upper`, both included, and normalises it
     /// again. An infinite bound is no bound.
     ///
@@ -124,15 +137,20 @@ mod sealed {
 
 impl<D: Clone + Into<Dist>> DistributionExt for D {}
 
-/// Applies a function of a distribution outside a site. With no run it makes one, for a scalar result.
+/// Applies a function of a distribution outside a site.
 #[track_caller]
 pub(crate) fn evaluate(dist: Dist, x: Value, function: impl FnOnce(&Bound, Value) -> Value) -> Value {
-    let location = std::panic::Location::caller();
-    let compute = || -> Result<Value> {
+    in_any_run(|| {
         let (bound, x) = Bound::around(dist, x)?;
         bound.verify_constants(None)?;
         Ok(function(&bound, x).broadcast_to(&bound.batch).with_names(&bound.names))
-    };
+    })
+}
+
+/// Computes in the current run. With none it makes one, for a scalar result.
+#[track_caller]
+pub(super) fn in_any_run(compute: impl FnOnce() -> Result<Value>) -> Value {
+    let location = std::panic::Location::caller();
     if run::is_active() {
         return run::blaming(None, location, compute).unwrap_or(Value::INVALID);
     }

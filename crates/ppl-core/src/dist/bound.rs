@@ -20,7 +20,7 @@ pub(crate) struct Bound {
     pub mask: Option<Value>,
     /// A mask not yet lined up, because observed data may still set the shape.
     loose_mask: Option<Value>,
-    ordered: bool,
+    pub ordered: bool,
     /// The batch axes that parameters have. Observed data may give `batch` more.
     parameter_rank: usize,
 }
@@ -173,7 +173,7 @@ impl Bound {
     }
 
     /// 1 for each value whose parameters are in range.
-    fn parameters_hold(&self) -> Value {
+    pub fn parameters_hold(&self) -> Value {
         let whole = |check: &Check| all(check.holds, check.inner_axes);
         self.parameter_checks(false).iter().map(whole).product()
     }

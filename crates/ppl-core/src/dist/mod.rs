@@ -6,6 +6,7 @@
 mod any;
 mod bound;
 mod definite;
+mod divergence;
 pub(crate) mod families;
 mod noise;
 mod ordered;
@@ -20,6 +21,8 @@ pub(crate) use bound::{Bound, Check};
 pub use families::*;
 pub use noise::Noise;
 pub use parameter::{Domain, Parameter, Requirement};
+
+use std::any::Any;
 
 use crate::{Support, Value};
 
@@ -61,7 +64,7 @@ use crate::{Support, Value};
 /// assert_eq!(Rayleigh { scale: 1.0.into() }.log_prob(1.0).item(), -0.5);
 /// assert_eq!(Rayleigh { scale: 1.0.into() }.log_prob(-1.0).item(), f64::NEG_INFINITY);
 /// ```
-pub trait Distribution: Duplicate + Send + Sync + 'static {
+pub trait Distribution: Duplicate + Any + Send + Sync {
     /// What errors and traces call the family.
     fn name(&self) -> &str;
 
@@ -98,6 +101,19 @@ pub trait Distribution: Duplicate + Send + Sync + 'static {
     /// smaller for accuracy. Without this, draws from a truncation search the tails instead.
     fn point_with_tails(&self, _log_lower: Value, _log_upper: Value) -> Option<Value> {
         None
+    }
+
+    /// The Kullback-Leibler divergence `E[ln self(X) - ln other(X)]` for `X` from this distribution, if there
+    /// is a formula. The parameters of the two broadcast together, and `other.downcast_ref()` tells its family.
+    fn kl_to(&self, _other: &dyn Distribution) -> Option<Value> {
+        None
+    }
+}
+
+impl dyn Distribution {
+    /// The distribution as a `D`, if that is its family.
+    pub fn downcast_ref<D: Distribution>(&self) -> Option<&D> {
+        (self as &dyn Any).downcast_ref()
     }
 }
 

@@ -39,6 +39,7 @@ impl Noise {
     }
 
     /// The logarithms of gamma draws with rate 1, which stay finite however small `shape` is.
+    /// They have a gradient in `shape`, which Poisson and binomial counts lack.
     pub fn log_gamma(&mut self, shape: Value) -> Value {
         self.take(Source::LogGamma, &[shape])
     }

@@ -123,6 +123,8 @@ pub(crate) enum Special {
     UpperGamma,
     /// `(a, b, x)`: the log of the regularised incomplete beta function.
     IncompleteBeta,
+    /// `(shape, log of a gamma draw)`: the derivative of that log in the shape. It has none of its own.
+    LogGammaDrawSlope,
 }
 
 impl Special {
@@ -131,6 +133,7 @@ impl Special {
             Self::LowerGamma => special::log_gamma_p(a, b),
             Self::UpperGamma => special::log_gamma_q(a, b),
             Self::IncompleteBeta => special::log_beta_i(a, b, c),
+            Self::LogGammaDrawSlope => special::log_gamma_quantile_slope(a, b),
         }
     }
 
@@ -140,6 +143,7 @@ impl Special {
             Self::LowerGamma => padded(special::log_gamma_p_gradient(a, b)),
             Self::UpperGamma => padded(special::log_gamma_q_gradient(a, b)),
             Self::IncompleteBeta => special::log_beta_i_gradient(a, b, c),
+            Self::LogGammaDrawSlope => [f64::NAN; 3],
         }
     }
 }

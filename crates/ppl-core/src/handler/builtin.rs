@@ -20,6 +20,7 @@ pub(crate) struct SetValue {
 impl Handler for SetValue {
     fn before(&mut self, site: &mut Site) -> Result<Flow> {
         if let Some(value) = self.arrays.take(site.name())? {
+            let value = site.own_rows(value);
             (self.set)(site, value)?;
         }
         Ok(Flow::Continue)

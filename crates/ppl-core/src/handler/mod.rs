@@ -3,13 +3,16 @@
 mod assign;
 mod builtin;
 mod record;
+mod subsample;
 
 pub use assign::Assignments;
 pub(crate) use builtin::{Block, Mask, Replay, Scale, Scope, Seed, SetValue};
 pub use record::record;
+pub(crate) use subsample::{Choice, Subsample, choose_rows};
+pub use subsample::{RowChooser, with_rows};
 
 use crate::error::Result;
-use crate::{Site, run};
+use crate::{Site, Value, run};
 
 /// Whether a site goes on to the handlers further out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -85,6 +88,17 @@ pub(crate) trait Active: Send + Sync {
     fn on_before(&mut self, site: &mut Site) -> Result<Flow>;
     fn on_after(&mut self, site: &mut Site) -> Result<()>;
     fn on_finish(&mut self) -> Result<()>;
+
+    /// May choose the rows of a minibatch plate, if no handler further in has.
+    fn on_plate(
+        &mut self,
+        _name: &str,
+        _size: usize,
+        _batch: usize,
+        _rows: &mut Option<Value>,
+    ) -> Result<()> {
+        Ok(())
+    }
 }
 
 impl<H: Handler> Active for H {

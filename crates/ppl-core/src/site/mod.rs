@@ -1,6 +1,8 @@
 //! Sites: the named statements of a model, as handlers see them.
 
+mod plate;
 mod primitives;
+mod rows;
 
 use std::fmt;
 use std::panic::Location;
@@ -8,7 +10,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-pub use primitives::{Observation, PlateGuard, deterministic, factor, observe, param, plate, sample};
+pub(crate) use plate::Batch;
+pub use plate::{PlateGuard, batched_plate, plate, streamed_plate};
+pub use primitives::{Observation, deterministic, factor, observe, param, sample};
+pub use rows::{Rows, Table};
 
 use crate::array::Dims;
 use crate::dist::{Bound, Check};
@@ -71,7 +76,9 @@ pub struct Site {
     trusted: bool,
     /// Whether observed data may still give the site its shape.
     repeats: bool,
-    scale: Value,
+    pub(crate) scale: Value,
+    /// The axes that hold only a batch of their plate, by position.
+    batches: Vec<(usize, Batch)>,
     key: Option<Value>,
     pub(crate) hidden: bool,
 }
@@ -182,13 +189,16 @@ impl Site {
     }
 
     pub(crate) fn terms(&self, density: fn(&Bound, Value) -> Value) -> Option<Value> {
+        Some(self.scale.times_or_zero(self.unscaled_terms(density)?))
+    }
+
+    pub(crate) fn unscaled_terms(&self, density: fn(&Bound, Value) -> Value) -> Option<Value> {
         let value = self.value.filter(|_| self.has_density())?;
-        let terms = match (self.kind, self.bound.mask) {
+        Some(match (self.kind, self.bound.mask) {
             (SiteKind::Factor, Some(mask)) => mask.select(value, 0.0),
             (SiteKind::Factor, None) => value,
             _ => density(&self.bound, value),
-        };
-        Some(self.scale.times_or_zero(terms))
+        })
     }
 
     /// The value with no names, or a `param!`'s initial one.
@@ -277,6 +287,7 @@ impl Site {
                 ),
                 false => ("the value given", ""),
             };
+            let rule = run.axes.batch_hint(&self.bound.names, &shape).unwrap_or_else(|| rule.to_owned());
             Err(error!(Shape, "the site has shape {site}, but {given} has shape {shape:?}{rule}"))
         })
     }

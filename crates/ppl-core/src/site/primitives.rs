@@ -1,9 +1,9 @@
 //! The functions behind the site macros.
 
-use std::marker::PhantomData;
 use std::panic::Location;
 use std::sync::Arc;
 
+use super::plate::WholePlates;
 use super::{Site, SiteKind};
 use crate::dist::{Bound, Dist, DistributionExt, Flat};
 use crate::error::{Result, error};
@@ -73,9 +73,13 @@ fn statement(
             observed: false,
             trusted: false,
             scale: 1.0.into(),
+            batches: Vec::new(),
             key: None,
             hidden: false,
         };
+        if kind != SiteKind::Param {
+            site.find_batches();
+        }
         fill(&mut site)?;
         handler::dispatch(&mut site)?;
         Ok(site.value())
@@ -163,33 +167,6 @@ pub fn factor(name: impl Into<Name>, log_density: impl Into<Value>) {
 /// Behind `param!`.
 #[track_caller]
 pub fn param(name: impl Into<Name>, initial: impl Data, support: Support) -> Value {
-    computed(name.into(), SiteKind::Param, initial.into(), support)
-}
-
-/// Keeps a plate open until it is dropped, on the thread of its run.
-pub struct PlateGuard {
-    depth: usize,
-    thread: PhantomData<*const ()>,
-}
-
-/// Behind `plate!`.
-#[track_caller]
-pub fn plate(name: &str, size: usize) -> PlateGuard {
-    let depth = run::with(|run| run.plates.len());
-    let depth = depth.unwrap_or_else(|| panic!("plate `{name}`: {}", run::outside_any_run()));
-    run::attempt(|run| {
-        if run.plates.iter().any(|&axis| run.axes.name(axis) == name) {
-            return Err(error!(Shape, "the plate `{name}` is inside another of the same name; rename one"));
-        }
-        let axis = run.axes.number(name, size);
-        run.plates.push(axis);
-        Ok(())
-    });
-    PlateGuard { depth, thread: PhantomData }
-}
-
-impl Drop for PlateGuard {
-    fn drop(&mut self) {
-        run::with(|run| run.plates.truncate(self.depth));
-    }
+    let plates = WholePlates::open();
+    plates.close(computed(name.into(), SiteKind::Param, initial.into(), support))
 }

@@ -1,7 +1,7 @@
 //! The logs of the regularised incomplete gamma functions.
 
 use super::dual::Dual;
-use super::gamma::ASYMPTOTIC_START;
+use super::gamma::{ASYMPTOTIC_START, polygamma};
 use super::stirling::{deviance, log_gamma, log_gamma_peak, log_rising};
 use super::tail::{NEARLY_NORMAL_SHAPE, Tail, continued_fraction, density_at_zero, log_power_series};
 
@@ -23,6 +23,22 @@ pub fn log_gamma_p_gradient(a: f64, x: f64) -> [f64; 2] {
 /// The derivatives of [`log_gamma_q`] in `a` and `x`. Where `Q` is exactly 0 or 1, the first is 0.
 pub fn log_gamma_q_gradient(a: f64, x: f64) -> [f64; 2] {
     edge(a, x).map_or_else(|| tail(a, x).mirrored().lower().gradient, |edge| edge.gradient(edge.log_q_slope))
+}
+
+/// The derivative in `a` of the log of a quantile of the unit-rate gamma distribution, given that log.
+/// It is the implicit gradient of a draw: the way it must move for `P(a, x)` to stay as it is.
+pub fn log_gamma_quantile_slope(a: f64, log_x: f64) -> f64 {
+    // Below this, `P` is `xᵃ / Γ(a + 1)` to rounding, and `x` itself may underflow.
+    const POWER_LAW_END: f64 = -40.0;
+    let x = log_x.exp();
+    if !(a > 0.0 && a.is_finite() && x.is_finite()) {
+        return f64::NAN;
+    }
+    if log_x < POWER_LAW_END {
+        return (polygamma(0, a + 1.0) - log_x) / a;
+    }
+    let (Tail::Lower(side) | Tail::Upper(side)) = tail::<2>(a, x);
+    -side.gradient[0] / (side.gradient[1] * x)
 }
 
 /// The limits on the boundary of the domain, or NaN beyond it. Slopes are in `x`.

@@ -15,7 +15,9 @@ mod tests;
 
 pub use gamma::polygamma;
 pub use incomplete_beta::{log_beta_i, log_beta_i_gradient};
-pub use incomplete_gamma::{log_gamma_p, log_gamma_p_gradient, log_gamma_q, log_gamma_q_gradient};
+pub use incomplete_gamma::{
+    log_gamma_p, log_gamma_p_gradient, log_gamma_q, log_gamma_q_gradient, log_gamma_quantile_slope,
+};
 pub use normal::{normal_log_cdf, normal_log_cdf_slope, normal_quantile, normal_quantile_from_log};
 pub use stirling::log_beta;
 

@@ -2,6 +2,7 @@
 
 mod compiled;
 mod evaluator;
+mod objective;
 mod sites;
 mod staged;
 mod state;
@@ -9,6 +10,9 @@ mod state;
 mod tests;
 
 pub use evaluator::Evaluator;
+pub use objective::{
+    PlateFrame, analytic_kl, depends_on, each_depends_on, site_plates, site_scale, unscaled_log_density,
+};
 pub use sites::{
     constrain_site, explain_density, explain_parameters, free_shape, log_joint, parameters_hold, plain_value,
     redraw_site, seeded, unconstrain_site, unseed_site,

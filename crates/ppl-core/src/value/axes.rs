@@ -7,6 +7,7 @@ use crate::array::Dims;
 use crate::error::{Error, Result, error};
 use crate::graph::{Args, Id, Interner};
 use crate::run::Run;
+use crate::site::Batch;
 
 /// The named axes of a run, numbered as they appear. An axis is a name with a size.
 #[derive(Default)]
@@ -14,6 +15,8 @@ pub(crate) struct Axes {
     known: Vec<(String, usize)>,
     numbers: rustc_hash::FxHashMap<(String, usize), usize>,
     pub lists: Interner,
+    /// For the axis of each plate entered so far, the batch that it holds, unless it is whole.
+    pub batches: rustc_hash::FxHashMap<usize, Option<Batch>>,
 }
 
 impl Axes {
@@ -32,6 +35,20 @@ impl Axes {
         self.known[axis].1
     }
 
+    pub fn batch(&self, axis: usize) -> Option<Batch> {
+        self.batches.get(&axis).copied().flatten()
+    }
+
+    /// What to do, if one of `names` holds a batch and `sizes` has the size of its whole plate.
+    pub fn batch_hint(&self, names: &[usize], sizes: &[usize]) -> Option<String> {
+        names.iter().find_map(|&axis| {
+            let Batch { size, rows } = self.batch(axis).filter(|batch| sizes.contains(&batch.size))?;
+            let (name, len) = (self.name(axis), self.size(axis));
+            let remedy = if rows.is_some() { "pick those with `rows.take(..)`" } else { "pass only those" };
+            Some(format!("; the plate `{name}` holds a batch of {len} of its {size} rows, so {remedy}"))
+        })
+    }
+
     /// Such as `[school: 8, 3]`.
     pub fn describe(&self, names: &[usize], shape: &[usize]) -> String {
         let entry = |(i, size): (usize, &usize)| match names.get(i) {
@@ -45,7 +62,8 @@ impl Axes {
         for (i, &axis) in names.iter().enumerate() {
             if let Some(&other) = names[..i].iter().find(|&&other| self.name(other) == self.name(axis)) {
                 let (name, sizes) = (self.name(axis), [self.size(other), self.size(axis)]);
-                return Err(error!(Shape, "two axes named `{name}` meet, of sizes {sizes:?}; rename one"));
+                let hint = self.batch_hint(&[other, axis], &sizes).unwrap_or_else(|| "; rename one".into());
+                return Err(error!(Shape, "two axes named `{name}` meet, of sizes {sizes:?}{hint}"));
             }
         }
         Ok(())
@@ -341,6 +359,10 @@ impl Run {
                         or, for a vector at each row, the distribution needs `.expand([k])`";
             }
         }
+        let tensors = || operands.iter().map(|operand| &operand.tensor);
+        let names: Dims = tensors().flat_map(|tensor| &tensor.names).chain(&base.names).copied().collect();
+        let sizes: Dims = tensors().flat_map(|tensor| self.graph.dims(tensor.id)).collect();
+        let hint = self.axes.batch_hint(&names, &sizes).unwrap_or_else(|| hint.to_owned());
         error!(Shape, "{} do not fit together{hint}", listed.join(" and "))
     }
 }

@@ -184,6 +184,12 @@ impl Value {
         self.max(lower).min(upper)
     }
 
+    /// `max(x, 0)`, whose slope at 0 is 0.
+    #[track_caller]
+    pub fn relu(self) -> Self {
+        self.max(0.0)
+    }
+
     /// The tangent.
     #[track_caller]
     pub fn tan(self) -> Self {

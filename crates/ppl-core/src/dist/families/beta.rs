@@ -58,6 +58,14 @@ impl Distribution for Beta {
     fn log_upper_tail(&self, x: Value) -> Option<Value> {
         Some(log_beta_cdf(self.beta, self.alpha, 1.0 - x, x))
     }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let other = other.downcast_ref::<Self>()?;
+        let total = (self.alpha + self.beta).digamma();
+        let side = |own: Value, other: Value| (own - other) * (own.digamma() - total);
+        let normalizers = other.alpha.ln_beta(other.beta) - self.alpha.ln_beta(self.beta);
+        Some(side(self.alpha, other.alpha) + side(self.beta, other.beta) + normalizers)
+    }
 }
 
 /// `ln Iₓ(a, b)`. Next to 1, `x` has lost digits that its `complement` still has.

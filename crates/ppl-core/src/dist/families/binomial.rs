@@ -1,6 +1,7 @@
 //! The Bernoulli and binomial distributions.
 
 use super::beta::log_beta_cdf;
+use crate::dist::divergence::outcome_share;
 use crate::dist::{Distribution, Domain, Noise, Parameter};
 use crate::graph::Unary;
 use crate::{Support, Value};
@@ -106,6 +107,12 @@ impl Distribution for Bernoulli {
 
     fn log_upper_tail(&self, x: Value) -> Option<Value> {
         Some(x.select(f64::NEG_INFINITY, self.chance.log_success()))
+    }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let (own, other) = (self.chance, other.downcast_ref::<Self>()?.chance);
+        let success = outcome_share(own.success(), own.log_success() - other.log_success());
+        Some(success + outcome_share(own.failure(), own.log_failure() - other.log_failure()))
     }
 }
 

@@ -1,5 +1,6 @@
 //! The categorical distribution.
 
+use crate::dist::divergence::outcome_share;
 use crate::dist::{Distribution, Domain, Noise, Parameter, Requirement};
 use crate::graph::Unary;
 use crate::{Support, Value, concat_in};
@@ -34,6 +35,10 @@ impl Categorical {
 
     fn probabilities(&self) -> Value {
         if self.are_logits { self.weights.softmax() } else { self.weights }
+    }
+
+    fn log_probabilities(&self) -> Value {
+        if self.are_logits { self.weights.log_softmax() } else { self.weights.ln() }
     }
 }
 
@@ -87,5 +92,15 @@ impl Distribution for Categorical {
     fn log_upper_tail(&self, x: Value) -> Option<Value> {
         let from_each = self.probabilities().reversed().cumsum().reversed();
         Some(concat_in(-1, [from_each, from_each.zeros_beside()]).pick(x + 1.0).ln())
+    }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let other = other
+            .downcast_ref::<Self>()
+            .filter(|other| other.weights.last_len() == self.weights.last_len())?;
+        Some(
+            outcome_share(self.probabilities(), self.log_probabilities() - other.log_probabilities())
+                .sum_over(-1),
+        )
     }
 }

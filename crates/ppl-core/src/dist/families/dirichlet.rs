@@ -45,8 +45,7 @@ impl Distribution for Dirichlet {
 
     fn log_density(&self, x: Value) -> Value {
         let alpha = self.concentrations;
-        let normalizer = alpha.sum_over(-1).ln_gamma() - alpha.ln_gamma().sum_over(-1);
-        (alpha - 1.0).times_or_zero(x.ln()).sum_over(-1) + normalizer
+        (alpha - 1.0).times_or_zero(x.ln()).sum_over(-1) + log_normalizer(alpha)
     }
 
     fn draw(&self, noise: &mut Noise) -> Option<Value> {
@@ -55,4 +54,14 @@ impl Distribution for Dirichlet {
         let shares = (logs - logs.largest_over(-1).detach().column()).exp();
         Some((shares / shares.sum_over(-1).column()).max(f64::MIN_POSITIVE))
     }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let (own, other) = (self.concentrations, other.downcast_ref::<Self>()?.concentrations);
+        let mean_logs = own.digamma() - own.sum_over(-1).digamma().column();
+        Some(((own - other) * mean_logs).sum_over(-1) + log_normalizer(own) - log_normalizer(other))
+    }
+}
+
+fn log_normalizer(alpha: Value) -> Value {
+    alpha.sum_over(-1).ln_gamma() - alpha.ln_gamma().sum_over(-1)
 }

@@ -55,4 +55,9 @@ impl Distribution for Exponential {
     fn point_with_tails(&self, log_lower: Value, log_upper: Value) -> Option<Value> {
         Some(-log_lower.lt(log_upper).select((-log_lower.exp()).ln_1p(), log_upper) / self.rate)
     }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let other = other.downcast_ref::<Self>()?;
+        Some(self.rate.ln() - other.rate.ln() + (other.rate / self.rate - 1.0))
+    }
 }

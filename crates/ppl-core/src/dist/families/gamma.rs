@@ -80,6 +80,12 @@ impl Distribution for Gamma {
     fn log_upper_tail(&self, x: Value) -> Option<Value> {
         Some(self.standardize(x).log_gamma_q(self.shape))
     }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let other = other.downcast_ref::<Self>()?;
+        let (a, b, log_ratio) = (self.shape, other.shape, other.log_rate() - self.log_rate());
+        Some((a - b) * a.digamma() - a.ln_gamma() + b.ln_gamma() - b * log_ratio + a * log_ratio.exp_m1())
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -140,6 +146,11 @@ impl Distribution for InverseGamma {
 
     fn log_upper_tail(&self, x: Value) -> Option<Value> {
         Some((self.scale / x).log_gamma_p(self.shape))
+    }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let other = other.downcast_ref::<Self>()?;
+        Gamma::new(self.shape, self.scale).kl_to(&Gamma::new(other.shape, other.scale))
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_PI_2, LN_2};
 
-use super::normal::LN_SQRT_TAU;
+use super::normal::{LN_SQRT_TAU, Normal};
 use crate::dist::{Distribution, Domain, Noise, Parameter};
 use crate::{Support, Value};
 
@@ -62,5 +62,9 @@ impl Distribution for HalfNormal {
         let near = log_lower.exp() * FRAC_PI_2.sqrt();
         let far = -(log_upper - LN_2).normal_quantile_from_log();
         Some(self.scale * near.lt(1e-5).select(near, far))
+    }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        Normal::new(0.0, self.scale).kl_to(&Normal::new(0.0, other.downcast_ref::<Self>()?.scale))
     }
 }

@@ -66,6 +66,13 @@ impl Distribution for Laplace {
     fn point_with_tails(&self, log_lower: Value, log_upper: Value) -> Option<Value> {
         Some(self.location + self.scale * log_lower.lt(log_upper).select(log_lower + LN_2, -LN_2 - log_upper))
     }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let other = other.downcast_ref::<Self>()?;
+        let gap = (self.location - other.location).abs();
+        let mean_distance = gap + self.scale * (-gap / self.scale).exp();
+        Some(mean_distance / other.scale - self.scale.ln() + (other.scale.ln() - 1.0))
+    }
 }
 
 fn log_cdf(z: Value) -> Value {

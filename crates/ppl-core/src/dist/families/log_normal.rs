@@ -64,4 +64,8 @@ impl Distribution for LogNormal {
     fn point_with_tails(&self, log_lower: Value, log_upper: Value) -> Option<Value> {
         self.logarithm().point_with_tails(log_lower, log_upper).map(Value::exp)
     }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        self.logarithm().kl_to(&other.downcast_ref::<Self>()?.logarithm())
+    }
 }

@@ -45,6 +45,10 @@ impl MultivariateNormal {
         if self.is_factor { self.matrix } else { self.matrix.cholesky() }
     }
 
+    fn log_normalizer(&self) -> Value {
+        self.factor().diagonal().ln().sum_over(-1) + self.matrix.last_len() as f64 * LN_SQRT_TAU
+    }
+
     /// Applies `operation` of the factor and a matrix of columns to each of `vectors`.
     fn each(&self, vectors: Value, operation: fn(Value, Value) -> Value) -> Value {
         let (factor, len) = (self.factor(), self.matrix.last_len());
@@ -86,11 +90,18 @@ impl Distribution for MultivariateNormal {
 
     fn log_density(&self, x: Value) -> Value {
         let whitened = self.each(x - self.mean, Value::solve_lower);
-        let normalizer = self.factor().diagonal().ln().sum_over(-1) + x.last_len() as f64 * LN_SQRT_TAU;
-        -0.5 * whitened.square().sum_over(-1) - normalizer
+        -0.5 * whitened.square().sum_over(-1) - self.log_normalizer()
     }
 
     fn draw(&self, noise: &mut Noise) -> Option<Value> {
         Some(self.mean + self.each(noise.normal(), Value::matmul))
+    }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let other = other.downcast_ref::<Self>()?;
+        let len = self.matrix.last_len();
+        let spread = other.factor().solve_lower(self.factor()).square().sum_last(2);
+        let entropy = self.log_normalizer() + 0.5 * len as f64;
+        Some(0.5 * spread - other.log_density(self.mean + Value::full([len], 0.0)) - entropy)
     }
 }

@@ -67,4 +67,10 @@ impl Distribution for Normal {
         let depth = log_lower.min(log_upper).normal_quantile_from_log();
         Some(self.location + self.scale * log_lower.lt(log_upper).select(depth, -depth))
     }
+
+    fn kl_to(&self, other: &dyn Distribution) -> Option<Value> {
+        let other = other.downcast_ref::<Self>()?;
+        let spread = (self.scale / other.scale).square() + other.standardize(self.location).square();
+        Some(0.5 * spread - self.scale.ln() + (other.scale.ln() - 0.5))
+    }
 }

@@ -43,6 +43,26 @@ fn edges_of_domains_have_gradients() {
 }
 
 #[test]
+fn a_masked_invalid_scale_stays_out_of_the_gradient() {
+    let masked = |scales: &[Value]| Normal::new(0.0, scales).mask([true, false]).log_prob([1.0, 1.0]);
+    check(&[2.0, 0.0], masked, -1.737_085_71, &[-0.375, 0.0]);
+}
+
+#[test]
+fn extreme_logits_keep_their_density_and_gradient() {
+    let (logits, failures) =
+        ([100.0, -100.0, 0.0], |l: &[Value]| Bernoulli::from_logit(l).log_prob([0, 0, 0]));
+    let terms = [-100.0, 0.0, -std::f64::consts::LN_2];
+    assert_close(&numbers(|| failures(&super::constants(&logits))), &terms, 1e-12, "terms");
+    check(&logits, failures, terms.iter().sum(), &[-1.0, 0.0, -0.5]);
+}
+
+#[test]
+fn relu_is_flat_at_zero() {
+    check(&[-2.0, 0.0, 3.0], |x| stack(x).relu(), 3.0, &[0.0, 0.0, 1.0]);
+}
+
+#[test]
 fn links_do_not_round_the_density_away() {
     check(&[800.0], |l| Bernoulli::new(l[0].sigmoid()).log_prob(0), -800.0, &[-1.0]);
     check(&[-800.0], |l| Binomial::new(2, l[0].sigmoid()).log_prob(2), -1600.0, &[2.0]);

@@ -1,7 +1,9 @@
 //! One battery for every distribution: `table` lists the cases, and `battery` what each must pass.
 
 mod battery;
+mod divergence;
 mod edges;
+mod pathwise;
 mod table;
 mod truth;
 

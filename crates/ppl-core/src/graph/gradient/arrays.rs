@@ -1,9 +1,9 @@
 //! Derivatives of the operations on whole arrays.
 
 use super::{Piece, Share};
-use crate::array::Dims;
+use crate::array::{Array, Dims};
 use crate::error::{Result, error};
-use crate::graph::{Binary, Graph, Id, Op, Unary, View};
+use crate::graph::{Binary, Graph, Id, Op, Source, Special, Unary, View};
 
 impl Graph {
     /// The share of the argument at `position`, which `before` elements of other arguments precede.
@@ -70,11 +70,16 @@ impl Graph {
                 self.unary(Unary::Neg, kept)
             }
             Op::Custom(index) => self.apply(Op::CustomGradient(index), &[arg, id, cotangent], &shape),
+            Op::Random { source: Source::LogGamma, .. } => {
+                let slope = self.elementwise(Op::Special(Special::LogGammaDrawSlope, None), &[arg, id]);
+                let share = self.binary(Binary::Gate, cotangent, slope);
+                self.sum_to(share, &shape)
+            }
             Op::Random { .. } => {
                 return Err(error!(
                     Unsupported,
-                    "a gamma, Poisson or binomial draw depends on what is being inferred and has no gradient; \
-                     leave its site visible to inference instead of blocking or seeding it"
+                    "a Poisson or binomial draw depends on what is being inferred and has no gradient; \
+                     leave its site visible to inference instead of blocking or seeding it, or `detach` it"
                 ));
             }
             _ => return Err(error!(Unsupported, "ODE solves and HMM likelihoods have no second derivative")),
@@ -84,6 +89,11 @@ impl Graph {
     /// Data with 0 for each NaN. A product with a NaN can only have been masked out, if the objective is
     /// finite, and its cotangent of 0 must not spread the NaN to the whole gradient.
     fn without_missing(&mut self, factor: Id) -> Id {
+        let source = if self.op(factor) == Op::Reshape { self.args(factor)[0] } else { factor };
+        if matches!(self.op(source), Op::Rows(index) if has_nan(self.table(index))) {
+            let (present, zero) = (self.binary(Binary::Equal, factor, factor), self.scalar(0.0));
+            return self.elementwise(Op::Select, &[present, factor, zero]);
+        }
         let Some(data) = self.stored(factor).filter(|data| data.iter().any(|x| x.is_nan())) else {
             return factor;
         };
@@ -104,4 +114,9 @@ impl Graph {
         let symmetric = self.binary(Binary::Add, solved, mirrored);
         self.mul(symmetric, halved_lower)
     }
+}
+
+fn has_nan(table: &Array) -> bool {
+    table.as_slice::<f64>().is_some_and(|all| all.iter().any(|x| x.is_nan()))
+        || table.as_slice::<f32>().is_some_and(|all| all.iter().any(|x| x.is_nan()))
 }
