@@ -30,14 +30,18 @@ pub use ppl_core::{
 };
 #[doc(inline)]
 pub use ppl_infer::{
-    AutoNormal, CancelToken, Draws, Guide, Hmc, Init, Metric, Nuts, Predictive, SiteDraws, Summary,
-    SummaryRow, Svi, SviFit, Transition, Undefined, Warning,
+    AutoDelta, AutoLaplace, AutoLowRank, AutoMultivariateNormal, AutoNormal, CancelToken, Draws, Elbo, Guide,
+    Hmc, Init, Metric, Nuts, Optimizer, ParetoK, Predictive, Schedule, SiteDraws, Summary, SummaryRow, Svi,
+    SviFit, SviRun, Transition, Undefined, Warning,
 };
 
 /// What it takes to write a model and fit it: `use ppl::prelude::*;`.
 pub mod prelude {
     pub use ppl_core::prelude::*;
-    pub use ppl_infer::{AutoNormal, Draws, Hmc, Init, Metric, Nuts, Predictive, Svi};
+    pub use ppl_infer::{
+        AutoDelta, AutoLaplace, AutoLowRank, AutoMultivariateNormal, AutoNormal, Draws, Elbo, Hmc, Init,
+        Metric, Nuts, Optimizer, Predictive, Schedule, Svi,
+    };
 }
 
 /// Runs the examples in the README and the guides.

@@ -51,8 +51,8 @@ fn params_are_fitted_without_a_jacobian_and_reach_prediction() {
 fn a_fit_that_is_still_on_its_way_says_so() {
     let model =
         Model::new(|| observe!("y", Normal::new(sample!("mu", Normal::new(0.0, 1000.0)), 1.0), 500.0));
-    assert!(!svi().learning_rate(0.01).steps(2000).run(&model).unwrap().converged());
-    assert!(svi().learning_rate(0.5).run(&model).unwrap().converged());
+    assert!(!svi().optimizer(Optimizer::default().rate(0.01)).steps(2000).run(&model).unwrap().converged());
+    assert!(svi().optimizer(Optimizer::default().rate(0.5)).run(&model).unwrap().converged());
 }
 
 #[test]
@@ -67,8 +67,8 @@ fn steps_that_are_not_finite_are_skipped_and_too_many_are_an_error() {
     assert!(fit.skipped() > 0 && fit.losses().iter().all(|loss| loss.is_finite()));
     assert_error(from_zero().run(&walled(1e-9)), ErrorKind::Numerical, &["`wall`", "step 99", "NaN"]);
     assert_error(
-        svi().learning_rate(0.0).run(&walled(3.0)),
+        svi().optimizer(Optimizer::default().rate(0.0)).run(&walled(3.0)),
         ErrorKind::InvalidArgument,
-        &["`learning_rate`"],
+        &["`rate`"],
     );
 }

@@ -9,6 +9,7 @@ mod differentiated;
 pub mod dist;
 mod engine;
 mod error;
+mod files;
 mod graph;
 mod handler;
 mod linalg;
@@ -16,6 +17,7 @@ mod macros;
 mod model;
 mod name;
 mod ode;
+mod params;
 mod passes;
 mod run;
 mod site;
@@ -36,6 +38,7 @@ pub use macros::capture as __capture;
 pub use model::Model;
 pub use name::Name;
 pub use ode::Ode;
+pub use params::Params;
 pub use ppl_macros::model;
 pub use site::{Rows, Site, SiteKind};
 pub use support::Support;
@@ -46,6 +49,7 @@ pub use value::{Axis, Value, concat, concat_in, eval, stack};
 pub mod prelude {
     pub use crate::dist::families::*;
     pub use crate::dist::{Dist, DistributionExt};
+    pub use crate::params::Params;
     pub use crate::value::concat;
     pub use crate::{
         Array, Device, Model, Ode, Precision, Support, Value, concat_in, hmm_log_likelihood, stack,
@@ -78,8 +82,10 @@ pub mod internal {
 
     pub use crate::array::unravel;
     pub use crate::error::{EvalError, unknown_site};
+    pub use crate::files::{Format, io_error, write_atomically};
     pub use crate::graph::mix;
     pub use crate::handler::{Assignments, RowChooser, record, with_rows};
+    pub use crate::params::set_param;
     pub use crate::run::{fresh_seed, key_from};
     pub use crate::staging::*;
 }

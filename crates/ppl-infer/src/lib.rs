@@ -4,6 +4,7 @@ mod diagnostics;
 mod draws;
 mod files;
 mod mcmc;
+mod optimizer;
 mod posterior;
 mod predictive;
 mod samplers;
@@ -14,9 +15,13 @@ mod transition;
 pub use diagnostics::Undefined;
 pub use draws::{Draws, SiteDraws};
 pub use mcmc::{CancelToken, Metric};
+pub use optimizer::{Optimizer, Schedule};
 pub use posterior::Init;
 pub use predictive::Predictive;
 pub use samplers::{Hmc, Nuts};
 pub use summary::{Summary, SummaryRow, Warning};
-pub use svi::{AutoNormal, Guide, Svi, SviFit};
+pub use svi::{
+    AutoDelta, AutoLaplace, AutoLowRank, AutoMultivariateNormal, AutoNormal, Elbo, Guide, ParetoK, Svi,
+    SviFit, SviRun,
+};
 pub use transition::Transition;

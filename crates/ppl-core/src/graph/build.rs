@@ -135,7 +135,7 @@ impl Graph {
         let x = self.unrepeated(x);
         let source = if self.len(x) == 1 {
             self.reshape(x, &[])
-        } else if self.len(x) == shape.iter().product() {
+        } else if self.len(x) == shape.iter().product::<usize>() {
             return self.reshape(x, shape);
         } else {
             let mut padded = Dims::from_elem(1, shape.len() - self.shape(x).len());

@@ -1,5 +1,6 @@
 //! Running a staged function, and tracing it again whenever control flow takes a new path.
 
+use std::ops::Deref;
 use std::sync::Arc;
 
 use super::compiled::Runner;
@@ -40,17 +41,34 @@ fn fit<'a>(inputs: &'a [f64], len: usize, padded: &'a mut Vec<f64>) -> &'a [f64]
     })
 }
 
+/// The function of an [`Evaluator`].
+pub(super) enum Held<'s, 'a, M> {
+    Borrowed(&'s Staged<'a, M>),
+    Owned(Staged<'a, M>),
+}
+
+impl<'a, M> Deref for Held<'_, 'a, M> {
+    type Target = Staged<'a, M>;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Borrowed(staged) => staged,
+            Self::Owned(staged) => staged,
+        }
+    }
+}
+
 /// Evaluates a [`Staged`] function on one thread.
 pub struct Evaluator<'s, 'a, M> {
-    staged: &'s Staged<'a, M>,
+    staged: Held<'s, 'a, M>,
     /// The most recently used first.
     paths: Vec<Loaded<M>>,
     padded: Vec<f64>,
 }
 
 impl<'s, 'a, M> Evaluator<'s, 'a, M> {
-    pub(super) fn new(staged: &'s Staged<'a, M>) -> Self {
-        Self { staged, paths: vec![Loaded::new(Arc::clone(&staged.first))], padded: Vec::new() }
+    pub(super) fn new(staged: Held<'s, 'a, M>) -> Self {
+        Self { paths: vec![Loaded::new(Arc::clone(&staged.first))], staged, padded: Vec::new() }
     }
 
     /// The outputs, end to end, and the description of the path that gave them.

@@ -1,7 +1,9 @@
 //! What inference methods build on: a function that runs a model under handlers, traced once and compiled.
 
 mod compiled;
+mod dependence;
 mod evaluator;
+mod guides;
 mod objective;
 mod sites;
 mod staged;
@@ -9,13 +11,17 @@ mod state;
 #[cfg(test)]
 mod tests;
 
+pub use dependence::{Dependence, RowNoise, graph_mark, row_dependence, uses_noise};
 pub use evaluator::Evaluator;
+pub use guides::{
+    adopt_draw, draw_site, has_guards, is_reparameterized, kl_from_normal, normal_noise, same_value, summands,
+};
 pub use objective::{
     PlateFrame, analytic_kl, depends_on, each_depends_on, site_plates, site_scale, unscaled_log_density,
 };
 pub use sites::{
     constrain_site, explain_density, explain_parameters, free_shape, log_joint, parameters_hold, plain_value,
-    redraw_site, seeded, unconstrain_site, unseed_site,
+    redraw_site, seeded, sum_alike, unconstrain_site, unseed_site, validity,
 };
 pub use staged::Staged;
 pub use state::State;

@@ -88,16 +88,26 @@ fn all_hold(sites: &[Site], conditions: impl Fn(&Site) -> Vec<Value>) -> Result<
 ///
 /// Validity is a term of its own, which has no gradient, so the densities need no choices in them.
 pub fn log_joint(sites: &[Site], extra: &[Value]) -> Result<Value> {
-    // The sites of one line of source are alike, so a list of their own rolls into the simplest loop.
-    let mut lines: BTreeMap<_, Vec<Value>> = BTreeMap::new();
+    let mut terms: Vec<_> = extra.iter().map(|&term| (None, term)).collect();
     for site in sites {
         let term = site.blaming(|| Ok(site.terms(Bound::log_density).map(Value::sum)))?;
-        lines.entry(site.location()).or_default().extend(term);
+        terms.extend(term.map(|term| (Some(site.location()), term)));
     }
-    let mut terms = vec![sum(extra)];
-    terms.extend(lines.values().map(|terms| sum(terms)));
+    Ok(sum_alike(terms) + validity(sites)?)
+}
+
+/// The sum of scalars. Those with one key, such as the sites of one line of source, should be alike: a list of
+/// their own then rolls into the simplest loop.
+pub fn sum_alike<K: Ord>(terms: impl IntoIterator<Item = (K, Value)>) -> Value {
+    let mut lists: BTreeMap<K, Vec<Value>> = BTreeMap::new();
+    terms.into_iter().for_each(|(key, term)| lists.entry(key).or_default().push(term));
+    sum(&lists.values().map(|terms| sum(terms)).collect::<Vec<_>>())
+}
+
+/// 0, or `-inf` if a site has an invalid parameter or value that could leave its density finite.
+pub fn validity(sites: &[Site]) -> Result<Value> {
     let valid = all_hold(sites, |site| site.checks(false).iter().map(|check| check.holds).collect())?;
-    Ok(sum(&terms) + valid.select(0.0, f64::NEG_INFINITY))
+    Ok(valid.select(0.0, f64::NEG_INFINITY))
 }
 
 /// 1 if every site's parameters are valid, else 0.

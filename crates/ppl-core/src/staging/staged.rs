@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Evaluator;
 use super::compiled::{Compiled, Signature};
+use super::evaluator::Held;
 use crate::engine::Program;
 use crate::error::Result;
 use crate::graph::Id;
@@ -131,6 +132,11 @@ impl<'a, M> Staged<'a, M> {
 
     /// Scratch space for evaluating on one thread.
     pub fn evaluator(&self) -> Evaluator<'_, 'a, M> {
-        Evaluator::new(self)
+        Evaluator::new(Held::Borrowed(self))
+    }
+
+    /// As [`evaluator`](Self::evaluator), for one that is to be kept.
+    pub fn into_evaluator(self) -> Evaluator<'a, 'a, M> {
+        Evaluator::new(Held::Owned(self))
     }
 }

@@ -6,6 +6,7 @@
 mod ess;
 mod intervals;
 mod moments;
+mod pareto;
 mod series;
 mod split;
 #[cfg(test)]
@@ -14,6 +15,7 @@ mod tests;
 use std::fmt;
 
 pub(crate) use self::intervals::check_mass;
+pub(crate) use self::pareto::{pareto_k, pareto_limit};
 pub(crate) use self::series::{Dependence, Series};
 
 /// Why a diagnostic has no value.

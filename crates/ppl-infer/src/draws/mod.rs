@@ -65,6 +65,8 @@ pub struct Draws {
     origin: Origin,
     /// Whether they come from an approximation whose optimiser had not settled.
     unsettled: bool,
+    /// The Pareto k of the approximation that they come from, if it is known to be too high.
+    high_pareto_k: Option<f64>,
     device: Device,
 }
 
@@ -77,7 +79,14 @@ impl Draws {
             total - chain.len()
         });
         let store = Store { chain_starts: starts.collect(), chains, catalog: OnceLock::new() };
-        Self { store: Arc::new(store), log_weights: None, origin, unsettled: false, device: Device::native() }
+        Self {
+            store: Arc::new(store),
+            log_weights: None,
+            origin,
+            unsettled: false,
+            high_pareto_k: None,
+            device: Device::native(),
+        }
     }
 
     pub(crate) fn with_device(self, device: &Device) -> Self {
@@ -86,6 +95,14 @@ impl Draws {
 
     pub(crate) fn with_unsettled(self, unsettled: bool) -> Self {
         Self { unsettled, ..self }
+    }
+
+    pub(crate) fn with_high_pareto_k(self, high_pareto_k: Option<f64>) -> Self {
+        Self { high_pareto_k, ..self }
+    }
+
+    pub(crate) fn high_pareto_k(&self) -> Option<f64> {
+        self.high_pareto_k
     }
 
     pub(crate) fn is_unsettled(&self) -> bool {

@@ -1,5 +1,7 @@
 use std::fs;
+use std::io::{self, Write};
 
+use ppl_core::{ErrorKind, Result};
 use proptest::prelude::*;
 
 use super::stan_names::escape;

@@ -27,7 +27,7 @@ pub(crate) use driver::run;
 pub(crate) use hmc::PathLength;
 pub use metric::Metric;
 pub(crate) use scout::scout;
-pub(crate) use settings::{Algorithm, Settings, check_iterations, check_positive};
+pub(crate) use settings::{Algorithm, Settings, check_iterations, check_positive, invalid};
 
 /// The generator that each chain owns.
 pub(crate) type ChainRng = rand_xoshiro::Xoshiro256PlusPlus;

@@ -107,6 +107,6 @@ pub(crate) fn check_positive(name: &str, value: f64) -> Result<()> {
     if value > 0.0 && value.is_finite() { Ok(()) } else { Err(invalid(name, value, "positive and finite")) }
 }
 
-fn invalid(name: &str, value: impl std::fmt::Display, rule: &str) -> Error {
+pub(crate) fn invalid(name: &str, value: impl std::fmt::Display, rule: &str) -> Error {
     Error::new(ErrorKind::InvalidArgument, format!("`{name}` is {value}, but must be {rule}"))
 }

@@ -64,11 +64,6 @@ impl<'a> Posterior<'a> {
         check_storage(draws, self.values.description())
     }
 
-    /// The parts of the vector, in order.
-    pub fn blocks(&self) -> &[Block] {
-        &self.blocks
-    }
-
     /// The log density, Jacobians included, with scratch space for one thread.
     pub fn density(&self) -> Density<'_, 'a> {
         Density { posterior: self, evaluator: self.density.evaluator() }

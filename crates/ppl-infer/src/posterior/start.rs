@@ -73,6 +73,31 @@ impl Init {
         self.scouted
     }
 
+    /// A start for the `dim` unconstrained coordinates of the latents of `model`.
+    pub(crate) fn propose(
+        &self,
+        model: &ppl_core::Model<'_>,
+        dim: usize,
+        rng: &mut ChainRng,
+    ) -> Result<Vec<f64>> {
+        if !(self.radius >= 0.0 && self.radius.is_finite()) {
+            let message =
+                format!("the radius of `init` is {}, but must be finite and not negative", self.radius);
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
+        if !self.from_prior && self.values.is_empty() {
+            return Ok(self.scatter(dim, rng));
+        }
+        let point = Arc::<Mutex<Vec<f64>>>::default();
+        let rng = rand::SeedableRng::seed_from_u64(rng.random());
+        let start = Start { init: self.clone(), params: Params::Fixed, rng, point: Arc::clone(&point) };
+        ppl_core::internal::run_at(&[], || record(&model.handle(start)))?;
+        let mut point = std::mem::take(&mut *point.lock().unwrap_or_else(PoisonError::into_inner));
+        // If the sites differ on this path, evaluating says so.
+        point.resize(dim, 0.0);
+        Ok(point)
+    }
+
     fn scatter(&self, len: usize, rng: &mut ChainRng) -> Vec<f64> {
         (0..len).map(|_| self.radius * (2.0 * rng.random::<f64>() - 1.0)).collect()
     }

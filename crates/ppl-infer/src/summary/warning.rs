@@ -27,6 +27,12 @@ pub enum Warning {
     },
     /// The draws come from a variational fit that was still improving when it stopped.
     NotConverged,
+    /// The draws come from a guide whose importance ratios show that it misses part of the posterior.
+    #[non_exhaustive]
+    HighParetoK {
+        /// The shape of the ratios' tail.
+        k: f64,
+    },
     /// Some draws are NaN or infinite.
     #[non_exhaustive]
     NotFinite {
@@ -107,6 +113,7 @@ pub(super) fn find_all(draws: &Draws, columns: &[Column], rows: &[SummaryRow]) -
         (total == 0).then_some(Warning::NoDraws),
         draws.interrupted().then_some(Warning::Interrupted { draws: total }),
         draws.is_unsettled().then_some(Warning::NotConverged),
+        draws.high_pareto_k().map(|k| Warning::HighParetoK { k }),
         undefined(Undefined::NotFinite).map(|names| Warning::NotFinite { names }),
         constant_latents(columns, rows).filter(|_| markov).map(|names| Warning::NeverMoved { names }),
         (divergences > 0).then_some(Warning::Divergences { count: divergences, draws: total }),
@@ -181,7 +188,13 @@ impl fmt::Display for Warning {
             Self::NotConverged => (
                 "the variational fit had not converged, so these draws may be far from the posterior"
                     .to_owned(),
-                "Raise `steps` or `learning_rate`, give the guide an `init`, or scale the data to be near 1.",
+                "Raise `max_steps` or the optimiser's rate, give the guide an `init`, or scale the data to be near 1.",
+            ),
+            Self::HighParetoK { k } => (
+                format!(
+                    "Pareto k is {k:.2}, so the guide misses part of the posterior and its spread is too small"
+                ),
+                "Try a richer guide such as `AutoMultivariateNormal`, another parameterisation, or NUTS.",
             ),
             Self::NotFinite { names } => (
                 format!("some draws of {} are NaN or infinite", quoted(names)),

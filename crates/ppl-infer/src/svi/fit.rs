@@ -1,133 +1,234 @@
 //! The result of variational inference.
 
 use std::fmt;
+use std::sync::Arc;
 
-use ppl_core::internal::mix;
-use ppl_core::{Array, Name, Result};
-use rand::SeedableRng;
+use ppl_core::internal::{Staged, input, key_from, mix, vectorize};
+use ppl_core::{Array, Device, Error, ErrorKind, Name, Params, Result, Site, SiteKind, Value, concat_in};
 
-use super::mean_field::MeanField;
+use super::batches::Plate;
+use super::course::Course;
+use super::guide::Family;
+use super::problem::{Problem, Proposal};
+use super::step::Stream;
+use super::{ParetoK, laplace};
 use crate::Draws;
-use crate::draws::Origin;
-use crate::mcmc::{ChainRng, check_iterations};
-use crate::posterior::Posterior;
+use crate::draws::{ChainDraws, Layout, Origin};
+use crate::mcmc::{check_iterations, invalid};
+use crate::posterior::{Selection, check_storage, outputs};
 
-/// The gain in the ELBO, per standard deviation moved, below which a coordinate has settled.
-const SETTLED_SLOPE: f64 = 0.1;
-/// The standard errors by which a mean gradient may exceed that by chance.
-const CHANCE: f64 = 5.0;
-
-/// Sums over the last steps of a fit.
-pub(super) struct Tail {
-    steps: f64,
-    elbo: f64,
-    /// Of each parameter, its gradient and the gradient's square.
-    sums: Vec<[f64; 3]>,
-}
-
-impl Tail {
-    pub fn new(len: usize) -> Self {
-        Self { steps: 0.0, elbo: 0.0, sums: vec![[0.0; 3]; len] }
-    }
-
-    pub fn add(&mut self, parameters: &[f64], gradient: &[f64], elbo: f64) {
-        self.steps += 1.0;
-        self.elbo += elbo;
-        for ((sums, x), g) in self.sums.iter_mut().zip(parameters).zip(gradient) {
-            *sums = [sums[0] + x, sums[1] + g, sums[2] + g * g];
-        }
-    }
-
-    /// Whether no mean gradient, times the `unit` of its parameter, stands clear of zero.
-    fn is_level(&self, units: impl Iterator<Item = f64>) -> bool {
-        let level = |(&[_, sum, squares], unit): (&[f64; 3], f64)| {
-            let mean = sum / self.steps;
-            let error = ((squares / self.steps - mean * mean).max(0.0) / self.steps).sqrt();
-            (mean.abs() - CHANCE * error) * unit <= SETTLED_SLOPE
-        };
-        self.steps > CHANCE * CHANCE && self.sums.iter().zip(units).all(level)
-    }
-}
+/// The fewest draws that a tail is fitted to on request, and unasked.
+const FEWEST_RATIOS: usize = 100;
+const FEWEST_RATIOS_UNASKED: usize = 1000;
+/// Unasked, Pareto k is left out for more latents than this, where it says little, and past this many terms in
+/// all draws together.
+const MOST_LATENTS_UNASKED: f64 = 100.0;
+const MOST_TERMS_UNASKED: f64 = 1e8;
+/// A device makes draws in batches of up to this many, and of about this many elements.
+const MOST_AT_ONCE: usize = 1024;
+const ELEMENTS_AT_ONCE: f64 = 1e6;
 
 /// A fitted approximation to a posterior, from [`Svi::run`](crate::Svi::run). It borrows the model's data.
 pub struct SviFit<'a> {
-    posterior: Posterior<'a>,
-    guide: MeanField,
+    problem: Problem<'a>,
+    /// The unconstrained parameters.
+    numbers: Vec<f64>,
+    params: Params,
     losses: Vec<f64>,
-    skipped: usize,
+    steps: usize,
     elbo: f64,
     converged: bool,
     seed: u64,
+    device: Device,
 }
 
 impl<'a> SviFit<'a> {
-    pub(super) fn new(
-        posterior: Posterior<'a>,
-        mut guide: MeanField,
-        tail: &Tail,
-        steps: usize,
-        losses: Vec<f64>,
-        seed: u64,
-    ) -> Self {
-        let mut elbo = losses.last().map_or(f64::NEG_INFINITY, |loss| -loss);
-        if tail.steps > 0.0 {
-            guide.parameters = tail.sums.iter().map(|sums| sums[0] / tail.steps).collect();
-            elbo = tail.elbo / tail.steps;
+    pub(super) fn new(mut problem: Problem<'a>, mut course: Course) -> Result<Self> {
+        let (numbers, converged) = (course.result()?, !course.is_cancelled() && course.has_settled()?);
+        let elbo = match course.judged_losses() {
+            [] => f64::NEG_INFINITY,
+            losses => -losses.iter().sum::<f64>() / losses.len() as f64,
+        };
+        if let Proposal::Automatic(auto) = &problem.guide
+            && auto.family == Family::Laplace
+        {
+            let mut auto = auto.as_ref().clone();
+            auto.curvature = Some(laplace::curvature(&problem, &auto, &numbers)?);
+            problem.guide = Proposal::Automatic(Arc::new(auto));
         }
-        let converged =
-            tail.is_level(guide.scales().map(|scale| scale.unwrap_or(1.0)).chain(std::iter::repeat(1.0)));
-        Self { posterior, guide, skipped: steps - losses.len(), losses, elbo, converged, seed }
+        let Course { losses, steps, seed, settings, .. } = course;
+        let params = problem.params(&numbers)?;
+        Ok(Self { problem, numbers, params, losses, steps, elbo, converged, seed, device: settings.device })
     }
 
-    /// Independent draws of the latent, deterministic and `param!` sites. The same fit gives the same draws.
-    /// Their summary warns if the fit has not [`converged`](Self::converged).
+    /// Independent draws of the model's latent, deterministic and `param!` sites, with all rows of every plate.
+    /// The same fit gives the same draws.
+    ///
+    /// Their summary warns if the fit has not [`converged`](Self::converged). With 1,000 draws or more of a small
+    /// model, it also warns if [`pareto_k`](Self::pareto_k) is too high.
     pub fn sample(&self, draws: usize) -> Result<Draws> {
-        check_iterations("draws", draws)?;
-        self.posterior.check_storage(draws)?;
-        let mut rng = ChainRng::seed_from_u64(mix(self.seed, 1));
-        let (mut x, mut collector) = (vec![0.0; self.posterior.dim()], self.posterior.collector());
-        for _ in 0..draws {
-            self.guide.draw(&mut x, &mut rng);
-            collector.push(&x)?;
-        }
-        let origin = Origin { method: "svi", seed: Some(self.seed), independent: true, interrupted: false };
-        Ok(Draws::new(vec![collector.draws], origin).with_unsettled(!self.converged))
+        self.sample_kept(draws, &Selection::default())
     }
 
-    /// The value of a site with every unconstrained coordinate at its mean: for a `param!`, its fitted value.
+    /// As [`sample`](Self::sample), for only the named sites or families.
+    pub fn sample_sites(&self, draws: usize, names: impl IntoIterator<Item: Into<Name>>) -> Result<Draws> {
+        self.sample_kept(draws, &Selection::of(names))
+    }
+
+    fn sample_kept(&self, draws: usize, keep: &Selection) -> Result<Draws> {
+        check_iterations("draws", draws)?;
+        let survey = &self.problem.survey;
+        let cheap = !survey.partial && survey.model_len * draws as f64 <= MOST_TERMS_UNASKED;
+        let telling = draws >= FEWEST_RATIOS_UNASKED && survey.latent_len <= MOST_LATENTS_UNASKED;
+        let (chain, log_ratios) = self.draw(draws, keep, cheap && telling && self.has_density())?;
+        let verdict = (!log_ratios.is_empty()).then(|| ParetoK::of(log_ratios));
+        let origin = Origin { method: "svi", seed: Some(self.seed), independent: true, interrupted: false };
+        let poor = verdict.filter(|verdict| !verdict.is_reliable()).map(|verdict| verdict.k());
+        Ok(Draws::new(vec![chain], origin)
+            .with_device(&self.device)
+            .with_unsettled(!self.converged)
+            .with_high_pareto_k(poor))
+    }
+
+    /// Judges how close the guide is to the posterior, from `draws` draws on all rows; 4,000 are usually enough.
+    /// It is an error for a guide that is a single point.
+    pub fn pareto_k(&self, draws: usize) -> Result<ParetoK> {
+        check_iterations("draws", draws)?;
+        if draws < FEWEST_RATIOS {
+            return Err(invalid("draws", draws, &format!("at least {FEWEST_RATIOS} to show a tail")));
+        }
+        if !self.has_density() {
+            let message =
+                "Pareto k compares the guide's density with the model's, and a point estimate has none";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
+        Ok(ParetoK::of(self.draw(draws, &Selection::of(None::<Name>), true)?.1))
+    }
+
+    fn has_density(&self) -> bool {
+        let is_point =
+            matches!(&self.problem.guide, Proposal::Automatic(auto) if auto.family == Family::Point);
+        !is_point && self.problem.survey.latent_len > 0.0
+    }
+
+    /// Draws of the sites to `keep` and, if `weighed`, their log importance ratios.
+    fn draw(&self, draws: usize, keep: &Selection, weighed: bool) -> Result<(ChainDraws, Vec<f64>)> {
+        let fitting = (ELEMENTS_AT_ONCE / self.problem.survey.model_len) as usize;
+        let at_once = if self.device.is_native() { 1 } else { fitting.clamp(1, MOST_AT_ONCE.min(draws)) };
+        let mut point = [&vec![0.0; 1 + at_once], &self.numbers[..]].concat();
+        let staged = Staged::on(&self.device, false, &point, || {
+            let (key, keys) = (input(&[]), input(&[at_once]));
+            let draw = self.problem.draw(&self.problem.survey.table.inputs(), key)?;
+            let (mut values, layout) = outputs(&draw.model, keep, |site| !site.is_observed())?;
+            if weighed {
+                check_all_rows(&draw.model)?;
+                values.push(draw.log_ratio()?);
+            }
+            let batch = if at_once > 1 { vectorize(&values, key, keys)? } else { None };
+            let Some(batch) = batch else { return Ok((values, (layout, 1))) };
+            let rows = batch.iter().map(|values| values.reshape([at_once, values.size() / at_once]));
+            Ok((vec![concat_in(1, rows)], (layout, at_once)))
+        })?;
+        check_storage(draws, &staged.description().0)?;
+
+        let (mut evaluator, mut chain, mut log_ratios) =
+            (staged.evaluator(), ChainDraws::default(), Vec::new());
+        let seed = Stream::Draws.of(self.seed);
+        while chain.len() < draws {
+            for (index, key) in (chain.len() as u64..).zip(&mut point[1..=at_once]) {
+                *key = key_from(mix(seed, index));
+            }
+            point[0] = point[1];
+            let (numbers, (layout, count)): (_, &(Arc<Layout>, usize)) = evaluator.eval(&point)?;
+            let width = layout.width() + usize::from(weighed);
+            for index in 0..(draws - chain.len()).min(*count) {
+                let (row, log_ratio) = numbers[index * width..][..width].split_at(layout.width());
+                chain.push(layout, row);
+                log_ratios.extend_from_slice(log_ratio);
+            }
+        }
+        Ok((chain, log_ratios))
+    }
+
+    /// The fitted value of a `param!`. With an automatic guide it also takes any other site, and gives its value
+    /// with every unconstrained coordinate at its mean: for [`AutoDelta`](crate::AutoDelta), the mode.
     pub fn center(&self, name: impl Into<Name>) -> Result<Array> {
-        let mut collector = self.posterior.collector();
-        collector.push(self.guide.means())?;
+        let name = name.into();
+        if let Some(fitted) = self.params.get(&name) {
+            return Ok(fitted.clone());
+        }
+        let staged = Staged::new(false, &self.numbers, || {
+            let draw = self.problem.center(&self.problem.survey.table.inputs(), Value::from(0.0))?;
+            let mut sites = draw.model;
+            if let Proposal::Written(_) = self.problem.guide {
+                let asked = |site: &&Site| *site.name() == name || Name::from(site.name().stem()) == name;
+                if sites.iter().find(asked).is_some_and(|site| site.kind() != SiteKind::Param) {
+                    let message =
+                        "a hand-written guide has no centre; use `sample`, or ask for one of its `param!`s";
+                    return Err(Error::new(ErrorKind::Unsupported, message).at_site(&name));
+                }
+                let own =
+                    draw.guide.into_iter().filter(|own| sites.iter().all(|site| site.name() != own.name()));
+                let own: Vec<Site> = own.filter(|site| site.kind() == SiteKind::Param).collect();
+                sites.extend(own);
+            }
+            outputs(&sites, &Selection::of([&name]), |_| true)
+        })?;
+        let (mut evaluator, mut chain) = (staged.evaluator(), ChainDraws::default());
+        let (row, layout) = evaluator.eval(&self.numbers)?;
+        chain.push(layout, row);
         let origin = Origin { method: "svi", seed: None, independent: true, interrupted: false };
-        let site = Draws::new(vec![collector.draws], origin).site(name)?;
+        let site = Draws::new(vec![chain], origin).site(&name)?;
         Array::new(site.shape(), site.mean())
     }
 
-    /// The evidence lower bound, averaged over the last quarter of the steps.
+    /// The fitted `param!`s of the model and the guide, each on its own scale. An automatic guide's parameters are
+    /// there too, under names that start with `auto_`.
+    pub fn params(&self) -> Params {
+        self.params.clone()
+    }
+
+    /// The bound that was raised, averaged over the last quarter of the steps, or of the last round.
     pub fn elbo(&self) -> f64 {
         self.elbo
     }
 
-    /// A one-draw estimate of the negative ELBO from each step that was not skipped.
+    /// Each step's estimate of the negative bound, but for the steps that were skipped.
     pub fn losses(&self) -> &[f64] {
         &self.losses
     }
 
-    /// How many steps changed nothing because the log density or its gradient was not finite.
-    pub fn skipped(&self) -> usize {
-        self.skipped
+    /// The number of steps, skipped ones included.
+    pub fn steps(&self) -> usize {
+        self.steps
     }
 
-    /// Whether the ELBO's gradient averaged to about zero over the last quarter of the steps. If not, take
-    /// more steps or a higher learning rate. It does not say that the guide is close to the posterior.
+    /// How many steps changed nothing because the loss or its gradient was not finite.
+    pub fn skipped(&self) -> usize {
+        self.steps - self.losses.len()
+    }
+
+    /// Whether, over the last quarter of the steps, neither the loss nor any parameter moved further than noise
+    /// explains. If not, take more steps or a higher learning rate. Whether the guide is close to the posterior
+    /// is another question, for [`pareto_k`](Self::pareto_k).
     pub fn converged(&self) -> bool {
         self.converged
+    }
+}
+
+fn check_all_rows(sites: &[Site]) -> Result<()> {
+    let message = "Pareto k needs all the data, but the model holds one batch of it; \
+                   run a fit of all rows for a step or two from these `init_params`, and ask that";
+    match sites.iter().find(|site| Plate::around(site).iter().any(Plate::is_partial)) {
+        Some(site) => Err(Error::new(ErrorKind::Unsupported, message).at_site(site.name())),
+        None => Ok(()),
     }
 }
 
 impl fmt::Debug for SviFit<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("SviFit")
+            .field("steps", &self.steps)
             .field("elbo", &self.elbo)
             .field("converged", &self.converged)
             .finish_non_exhaustive()

@@ -1,48 +1,145 @@
 //! The families of approximation.
 
-use std::marker::PhantomData;
+use ppl_core::Model;
 
+use super::intercept::without_result;
 use crate::Init;
 
-/// The mean-field guide: an independent normal for each unconstrained coordinate.
-///
-/// It finds posterior means well, and understates the spread where coordinates are correlated.
+/// The shape of an automatic guide, in unconstrained coordinates.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Family {
+    Point,
+    MeanField,
+    FullRank,
+    LowRank(usize),
+    Laplace,
+}
+
+impl Family {
+    pub fn describe(self) -> String {
+        match self {
+            Self::Point => "AutoDelta".to_owned(),
+            Self::MeanField => "AutoNormal".to_owned(),
+            Self::FullRank => "AutoMultivariateNormal".to_owned(),
+            Self::LowRank(rank) => format!("AutoLowRank::new({rank})"),
+            Self::Laplace => "AutoLaplace".to_owned(),
+        }
+    }
+
+    /// Whether it treats all latents as one vector.
+    pub fn is_joint(self) -> bool {
+        !matches!(self, Self::Point | Self::MeanField)
+    }
+}
+
 #[derive(Clone, Debug)]
-#[must_use]
-pub struct AutoNormal {
-    pub(super) init: Init,
-    pub(super) init_scale: f64,
+pub(super) struct Automatic {
+    pub family: Family,
+    pub init: Init,
+    pub init_scale: f64,
 }
 
-impl AutoNormal {
-    /// The default settings.
-    pub fn new() -> Self {
-        Self { init: Init::new(), init_scale: 0.1 }
-    }
-
-    /// Where the means start.
-    pub fn init(self, init: Init) -> Self {
-        Self { init, ..self }
-    }
-
-    /// The standard deviation that each coordinate starts with. The default is 0.1.
-    pub fn init_scale(self, init_scale: f64) -> Self {
-        Self { init_scale, ..self }
+impl Automatic {
+    fn of(family: Family) -> Self {
+        Self { family, init: Init::new(), init_scale: 0.1 }
     }
 }
 
-impl Default for AutoNormal {
-    fn default() -> Self {
-        Self::new()
+macro_rules! automatic_guides {
+    ($($(#[$doc:meta])+ $name:ident $(= $family:ident)?;)+) => {$(
+        $(#[$doc])+
+        #[derive(Clone, Debug)]
+        #[must_use]
+        pub struct $name(Automatic);
+
+        impl $name {
+            /// Where the latents start.
+            pub fn init(self, init: Init) -> Self {
+                Self(Automatic { init, ..self.0 })
+            }
+        }
+
+        impl From<$name> for Guide<'_> {
+            fn from(guide: $name) -> Self {
+                Self(Kind::Automatic(guide.0))
+            }
+        }
+
+        $(
+            impl $name {
+                /// The default settings.
+                pub fn new() -> Self {
+                    Self(Automatic::of(Family::$family))
+                }
+            }
+
+            impl Default for $name {
+                fn default() -> Self {
+                    Self::new()
+                }
+            }
+        )?
+    )+};
+}
+
+automatic_guides! {
+    /// The guide that is a single point: it finds the posterior mode on the latents' own scales, with no Jacobian.
+    AutoDelta = Point;
+    /// The mean-field guide: an independent normal for each unconstrained coordinate.
+    ///
+    /// It finds posterior means well, and understates the spread where coordinates are correlated.
+    AutoNormal = MeanField;
+    /// The full-rank guide: one normal distribution over all unconstrained coordinates, of which there may be 4,096.
+    AutoMultivariateNormal = FullRank;
+    /// A normal distribution over all unconstrained coordinates, whose covariance is a diagonal plus a few
+    /// directions. Its cost grows only in line with the number of coordinates.
+    AutoLowRank;
+    /// The Laplace approximation: a normal distribution at the mode of the unconstrained coordinates, of which
+    /// there may be 4,096, with the curvature found there.
+    ///
+    /// The steps look for the mode. The curvature is computed at the end, from all rows, on the native engine.
+    AutoLaplace = Laplace;
+}
+
+impl AutoLowRank {
+    /// The guide with `rank` directions of correlation.
+    pub fn new(rank: usize) -> Self {
+        Self(Automatic::of(Family::LowRank(rank)))
     }
 }
 
-/// Any guide that [`Svi`](crate::Svi) can fit. It may borrow data for `'a`.
+macro_rules! with_init_scale {
+    ($($name:ident),+) => {$(
+        impl $name {
+            /// The standard deviation that each coordinate starts with. The default is 0.1.
+            pub fn init_scale(self, init_scale: f64) -> Self {
+                Self(Automatic { init_scale, ..self.0 })
+            }
+        }
+    )+};
+}
+
+with_init_scale!(AutoNormal, AutoMultivariateNormal, AutoLowRank);
+
+/// Any guide that [`Svi`](crate::Svi) can fit: an automatic one, or a [`Model`] that samples the same latents
+/// from distributions made of `param!`s. It may borrow data for `'a`.
 #[derive(Clone, Debug)]
-pub struct Guide<'a>(pub(super) AutoNormal, PhantomData<&'a ()>);
+pub struct Guide<'a>(pub(super) Kind<'a>);
 
-impl From<AutoNormal> for Guide<'_> {
-    fn from(guide: AutoNormal) -> Self {
-        Self(guide, PhantomData)
+#[derive(Clone, Debug)]
+pub(super) enum Kind<'a> {
+    Automatic(Automatic),
+    Written(Model<'a>),
+}
+
+impl<'a, T: 'a> From<&Model<'a, T>> for Guide<'a> {
+    fn from(guide: &Model<'a, T>) -> Self {
+        Self(Kind::Written(without_result(guide)))
+    }
+}
+
+impl<'a, T: 'a> From<Model<'a, T>> for Guide<'a> {
+    fn from(guide: Model<'a, T>) -> Self {
+        Self::from(&guide)
     }
 }

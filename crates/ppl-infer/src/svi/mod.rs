@@ -1,75 +1,178 @@
 //! Stochastic variational inference.
+//!
+//! A [`survey`] finds the parameters. One [`step`] is then one graph, from drawing the guide to updating the
+//! optimiser, and a [`course`] feeds it keys, rates and rows.
 
-mod adam;
+mod auto;
+mod batches;
+mod checkpoint;
+mod course;
+mod draw;
+mod elbo;
+mod estimate;
+mod explain;
 mod fit;
 mod guide;
-mod mean_field;
+mod intercept;
+mod laplace;
+mod pareto;
+mod particle;
+mod plan;
+mod problem;
+mod run;
+mod step;
+mod survey;
+mod table;
+mod weighted;
+mod written;
 
-use std::f64::consts::PI;
+use std::path::Path;
 
-use ppl_core::internal::{EvalError, fresh_seed};
-use ppl_core::{ErrorKind, Model, Result};
-use rand::SeedableRng;
+use ppl_core::internal::fresh_seed;
+use ppl_core::{Device, Model, Params, Result};
 
+pub use elbo::Elbo;
 pub use fit::SviFit;
-pub use guide::{AutoNormal, Guide};
+pub use guide::{AutoDelta, AutoLaplace, AutoLowRank, AutoMultivariateNormal, AutoNormal, Guide};
+pub use pareto::ParetoK;
+pub use run::SviRun;
 
-use crate::mcmc::{ChainRng, LogDensity, check_iterations, check_positive};
-use crate::posterior::{Params, Posterior, Selection};
-use adam::Adam;
-use mean_field::MeanField;
+use crate::Optimizer;
+use crate::mcmc::{CancelToken, check_iterations};
 
-/// After this many steps in a row with no finite gradient, the fit has failed.
-const MOST_SKIPPED: usize = 100;
+const DEFAULT_MAX_STEPS: usize = 100_000;
 
-/// Stochastic variational inference: fits a guide to the posterior by raising the ELBO with Adam.
+/// Stochastic variational inference: fits a guide to the posterior by raising a bound on the evidence.
 /// The model's `param!` sites are fitted along with it.
-///
-/// The learning rate falls to zero along a cosine, and the result is the mean of the last quarter of the steps.
 ///
 /// ```
 /// # extern crate ppl_core as ppl;
 /// # use ppl::prelude::*;
-/// # use ppl_infer::{AutoNormal, Svi};
+/// # use ppl_infer::{AutoNormal, Optimizer, Svi};
 /// #[model]
 /// fn mean(y: &[f64]) {
 ///     let mu = sample!(Normal::new(0.0, 1.0));
 ///     observe!("y", Normal::new(mu, 1.0), y);
 /// }
 ///
-/// let approx = Svi::new(AutoNormal::new()).seed(1).run(&mean(&[1.0, 2.0, 3.0]))?;
+/// let model = mean(&[1.0, 2.0, 3.0]);
+/// let approx = Svi::new(AutoNormal::new()).seed(1).run(&model)?;
 /// assert!(approx.converged());
 /// assert!((approx.sample(4000)?.site("mu")?.mean()[0] - 1.5).abs() < 0.05);
+///
+/// #[model]
+/// fn guide() {
+///     sample!("mu", Normal::new(param!("center", 0.0), param!("spread", 1.0, Support::positive())));
+/// }
+///
+/// let approx = Svi::new(guide()).optimizer(Optimizer::adam(0.005)).steps(3000).seed(1).run(&model)?;
+/// assert!((approx.center("spread")?.item()? - 0.5).abs() < 0.1);
 /// # Ok::<(), ppl::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Svi<'g> {
     guide: Guide<'g>,
-    steps: usize,
-    learning_rate: f64,
+    settings: Settings,
+}
+
+#[derive(Clone, Debug)]
+struct Settings {
+    objective: Elbo,
+    optimizer: Optimizer,
+    /// The number of steps, or the most if stopping is `automatic`.
+    limit: usize,
+    automatic: bool,
     seed: Option<u64>,
+    device: Device,
+    progress: bool,
+    cancel: Option<CancelToken>,
+    init_params: Params,
+}
+
+impl Settings {
+    fn validate(&self) -> Result<()> {
+        check_iterations(if self.automatic { "max_steps" } else { "steps" }, self.limit)?;
+        self.objective.validate()?;
+        self.optimizer.validate()?;
+        self.device.check()
+    }
 }
 
 impl<'g> Svi<'g> {
-    /// The default settings, for this guide.
+    /// The default settings, for an automatic guide or one written as a model.
     pub fn new(guide: impl Into<Guide<'g>>) -> Self {
-        Self { guide: guide.into(), steps: 20_000, learning_rate: 0.05, seed: None }
+        let settings = Settings {
+            objective: Elbo::new(),
+            optimizer: Optimizer::default(),
+            limit: DEFAULT_MAX_STEPS,
+            automatic: true,
+            seed: None,
+            device: Device::native(),
+            progress: true,
+            cancel: None,
+            init_params: Params::new(),
+        };
+        Self { guide: guide.into(), settings }
     }
 
-    /// The number of steps, one gradient each. The default is 20,000.
-    pub fn steps(self, steps: usize) -> Self {
-        Self { steps, ..self }
+    /// The bound to raise. The default is [`Elbo::new`].
+    pub fn objective(mut self, objective: Elbo) -> Self {
+        self.settings.objective = objective;
+        self
     }
 
-    /// About how far an unconstrained coordinate can move in one of the first steps. The default is 0.05.
-    pub fn learning_rate(self, learning_rate: f64) -> Self {
-        Self { learning_rate, ..self }
+    /// How to raise it. The default is [`Optimizer::default`].
+    pub fn optimizer(mut self, optimizer: Optimizer) -> Self {
+        self.settings.optimizer = optimizer;
+        self
+    }
+
+    /// Takes exactly this many steps.
+    pub fn steps(mut self, steps: usize) -> Self {
+        (self.settings.limit, self.settings.automatic) = (steps, false);
+        self
+    }
+
+    /// Stops when the fit has converged, or else after this many steps. This is the default, with 100,000.
+    ///
+    /// An optimiser with a cosine schedule or averaging runs in rounds, and starts its schedule anew in each.
+    /// The first has 20,000 steps, and each is twice as long as the one before. Any other is first checked
+    /// after 4,000 steps, and then whenever it has run a third longer.
+    pub fn max_steps(mut self, steps: usize) -> Self {
+        (self.settings.limit, self.settings.automatic) = (steps, true);
+        self
     }
 
     /// Makes the fit, and the draws from it, reproducible.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed: Some(seed), ..self }
+    pub fn seed(mut self, seed: u64) -> Self {
+        self.settings.seed = Some(seed);
+        self
+    }
+
+    /// Where the steps, and the draws from the fit, are computed. The default is the native engine.
+    pub fn device(mut self, device: Device) -> Self {
+        self.settings.device = device;
+        self
+    }
+
+    /// Whether [`run`](Self::run) shows a bar when standard error is a terminal. By default it does.
+    pub fn progress(mut self, progress: bool) -> Self {
+        self.settings.progress = progress;
+        self
+    }
+
+    /// Stops after the current step once `token` is cancelled. The fit so far is returned, as not converged.
+    pub fn cancel_with(mut self, token: &CancelToken) -> Self {
+        self.settings.cancel = Some(token.clone());
+        self
+    }
+
+    /// Starts each parameter that `params` has from there, such as from an earlier [`SviFit::params`].
+    /// It is an error if it has none of them.
+    pub fn init_params(mut self, params: &Params) -> Self {
+        self.settings.init_params = params.clone();
+        self
     }
 
     /// Fits the guide to the posterior of `model`.
@@ -77,54 +180,31 @@ impl<'g> Svi<'g> {
     where
         'g: 'a,
     {
-        check_iterations("steps", self.steps)?;
-        check_positive("learning_rate", self.learning_rate)?;
-        check_positive("init_scale", self.guide.0.init_scale)?;
-        let seed = self.seed.unwrap_or_else(fresh_seed);
-        self.fit(Posterior::new(model, Params::Learned, &Selection::default(), seed)?, seed)
+        self.start(model)?.complete()
     }
 
-    fn fit<'a>(&self, posterior: Posterior<'a>, seed: u64) -> Result<SviFit<'a>> {
-        let (mut rng, mut density, dim) =
-            (ChainRng::seed_from_u64(seed), posterior.density(), posterior.dim());
-        let mut x = posterior.start(&self.guide.0.init, &mut density, &mut rng)?;
-        let random =
-            posterior.blocks().iter().flat_map(|block| std::iter::repeat_n(block.random, block.len()));
-        let mut guide = MeanField::new(x.clone(), self.guide.0.init_scale, random.collect());
+    /// Checks and compiles everything, and leaves the steps to you.
+    pub fn start<'a, T: 'a>(&self, model: &Model<'a, T>) -> Result<SviRun<'a>>
+    where
+        'g: 'a,
+    {
+        let mut run = SviRun::new(self, model, self.settings.seed.unwrap_or_else(fresh_seed))?;
+        run.find_start(&self.guide)?;
+        Ok(run)
+    }
 
-        let (mut slope, mut gradient) = (vec![0.0; dim], vec![0.0; 2 * dim]);
-        let (mut adam, mut tail) = (Adam::new(2 * dim), fit::Tail::new(2 * dim));
-        let (mut losses, mut skipped_in_a_row) = (Vec::new(), 0);
-        for step in 0..self.steps {
-            let log_guide = guide.draw(&mut x, &mut rng);
-            let log_joint = match density.eval(&x, &mut slope) {
-                Err(EvalError::Fatal(error)) => return Err(error),
-                outcome => outcome.unwrap_or(f64::NAN),
-            };
-            guide.elbo_gradient(&x, &slope, &mut gradient);
-            // Adam squares the gradient.
-            if !log_joint.is_finite() || !gradient.iter().all(|g| (g * g).is_finite()) {
-                skipped_in_a_row += 1;
-                if skipped_in_a_row == MOST_SKIPPED.min(self.steps) {
-                    let context = format!("at step {step}, SVI had failed {skipped_in_a_row} times in a row");
-                    let advice = "Correct the model, or lower `learning_rate` or the guide's `init_scale`";
-                    return Err(posterior.explain(&x, &mut density, ErrorKind::Numerical, &context, advice));
-                }
-                continue;
-            }
-            skipped_in_a_row = 0;
-            let progress = step as f64 / self.steps as f64;
-            adam.ascend(
-                &mut guide.parameters,
-                &gradient,
-                self.learning_rate * 0.5 * (1.0 + (PI * progress).cos()),
-            );
-            losses.push(log_guide - log_joint);
-            if step >= self.steps * 3 / 4 {
-                tail.add(&guide.parameters, &gradient, log_joint - log_guide);
-            }
-        }
-        drop(density);
-        Ok(SviFit::new(posterior, guide, &tail, self.steps, losses, seed))
+    /// Takes up a run where [`SviRun::save`] left it, with its seed. On the same device it goes on exactly as
+    /// the unbroken run would have.
+    ///
+    /// It is an error, which says what differs, if the file is for another guide, objective or optimiser, or
+    /// for a model with other sites. The data is not compared.
+    pub fn resume<'a, T: 'a>(&self, path: impl AsRef<Path>, model: &Model<'a, T>) -> Result<SviRun<'a>>
+    where
+        'g: 'a,
+    {
+        let checkpoint = checkpoint::Checkpoint::load(path.as_ref())?;
+        let mut run = SviRun::new(self, model, self.settings.seed.map_or_else(|| checkpoint.seed(), Ok)?)?;
+        checkpoint.restore(&run.problem, &mut run.course)?;
+        Ok(run)
     }
 }

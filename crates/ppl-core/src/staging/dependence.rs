@@ -1,0 +1,242 @@
+//! Which draws a value depends on, row by row.
+//!
+//! A plate does not stop a model from mixing its rows, so estimators that treat rows apart ask the graph.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use crate::array::Dims;
+use crate::error::Result;
+use crate::graph::{Binary, Graph, Id, Op, View};
+use crate::{Value, run};
+
+/// The number of nodes so far. The noise of a draw lies between the marks from before and after it.
+pub fn graph_mark() -> usize {
+    run::with(|run| run.graph.size()).unwrap_or(0)
+}
+
+/// Whether `value` depends on the noise that was drawn between two [`graph_mark`]s.
+pub fn uses_noise(value: Value, marks: &Range<usize>) -> Result<bool> {
+    run::checked(|run| {
+        let (mut waiting, mut seen) = (vec![run.tensor(value)?.id], FxHashSet::default());
+        while let Some(id) = waiting.pop() {
+            if id.index() < marks.start || !seen.insert(id) {
+                continue;
+            }
+            if matches!(run.graph.op(id), Op::Random { .. }) && marks.contains(&id.index()) {
+                return Ok(true);
+            }
+            waiting.extend(run.graph.args(id));
+        }
+        Ok(false)
+    })
+}
+
+/// The noise of one site that has an axis of rows.
+pub struct RowNoise {
+    /// The [`graph_mark`]s around the draw.
+    pub marks: Range<usize>,
+    /// The product of the sizes of the axes before that of the rows.
+    pub outer: usize,
+}
+
+/// How an array depends on some [`RowNoise`].
+#[derive(Clone, Copy)]
+pub enum Dependence {
+    /// Not at all.
+    None,
+    /// Each element depends on one row only. These are the sums of each row's elements.
+    Rows(Value),
+    /// In some other way, or there is only one row.
+    Mixed,
+}
+
+/// How each of `values` depends on the `noise`, which has `rows` rows and is in the order drawn.
+pub fn row_dependence(values: &[Value], noise: &[RowNoise], rows: usize) -> Result<Vec<Dependence>> {
+    let found: Vec<Flow> = run::checked(|run| {
+        let roots = run.ids(values)?;
+        let mut tracker = Tracker { graph: &run.graph, rows, flows: vec![Flow::None; run.graph.size()] };
+        for id in run.graph.needed(&roots, &FxHashSet::default()) {
+            tracker.flows[id.index()] = tracker.source(id, noise).joined(tracker.through(id));
+        }
+        Ok(roots.iter().map(|root| tracker.flows[root.index()]).collect())
+    })?;
+    let describe = |(value, flow): (&Value, Flow)| match flow {
+        Flow::None => Dependence::None,
+        Flow::Mixed => Dependence::Mixed,
+        Flow::Rows(stride) => Dependence::Rows(
+            value.reshape([value.size() / (rows * stride), rows, stride]).sum_over(2).sum_over(0),
+        ),
+    };
+    Ok(values.iter().zip(found).map(describe).collect())
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Flow {
+    None,
+    /// With this stride, the element at a flat position depends only on row `position / stride % rows`.
+    Rows(usize),
+    Mixed,
+}
+
+impl Flow {
+    fn joined(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::None, flow) | (flow, Self::None) => flow,
+            _ if self == other => self,
+            _ => Self::Mixed,
+        }
+    }
+
+    /// The flow after a move that gives the stride a new value, or none if it mixes the rows.
+    fn moved(self, stride: impl FnOnce(usize) -> Option<usize>) -> Self {
+        match self {
+            Self::Rows(old) => stride(old).map_or(Self::Mixed, Self::Rows),
+            _ => self,
+        }
+    }
+}
+
+struct Tracker<'g> {
+    graph: &'g Graph,
+    rows: usize,
+    flows: Vec<Flow>,
+}
+
+impl Tracker<'_> {
+    fn source(&self, id: Id, noise: &[RowNoise]) -> Flow {
+        if !matches!(self.graph.op(id), Op::Random { .. }) {
+            return Flow::None;
+        }
+        let site = noise.get(noise.partition_point(|site| site.marks.end <= id.index()));
+        match site.filter(|site| site.marks.contains(&id.index())).map(|site| site.outer * self.rows) {
+            None => Flow::None,
+            Some(parts) if self.rows > 1 && self.graph.len(id).is_multiple_of(parts) => {
+                Flow::Rows(self.graph.len(id) / parts)
+            }
+            Some(_) => Flow::Mixed,
+        }
+    }
+
+    /// What reaches a node through its arguments.
+    fn through(&self, id: Id) -> Flow {
+        let (op, args) = (self.graph.op(id), self.graph.args(id));
+        if let Op::Gather { .. } = op
+            && let Some(stride) = self.picked(args[0], args[1])
+        {
+            return Flow::Rows(stride).joined(self.flows[args[1].index()]);
+        }
+        let each = args.iter().enumerate().map(|(position, &arg)| {
+            self.flows[arg.index()].moved(|stride| self.stride_after(id, position, stride))
+        });
+        each.fold(Flow::None, Flow::joined)
+    }
+
+    fn stride_after(&self, id: Id, position: usize, stride: usize) -> Option<usize> {
+        let graph = self.graph;
+        let (op, arg) = (graph.op(id), graph.args(id)[position]);
+        let (from, to) = (graph.shape(arg), graph.shape(id));
+        let along = |view: View| self.across(stride, view, view.size_for(graph.len(id)));
+        match op {
+            _ if op.is_elementwise() => Some(stride),
+            Op::Reshape => Some(stride),
+            Op::Random { .. } => (from == to).then_some(stride),
+            Op::Broadcast | Op::Sum | Op::Max => self.resized(stride, from, to),
+            Op::Permute(order) => self.permuted(stride, from, graph.order(order)),
+            Op::Gather { axis } if position == 1 => {
+                Some(stride * View::of(graph.shape(graph.args(id)[0]), axis).inner)
+            }
+            Op::Rows(_) => Some(stride * (graph.len(id) / graph.len(arg))),
+            Op::Slice { axis, .. } | Op::Gather { axis } | Op::CumSum { axis, .. } => {
+                along(View::of(from, axis))
+            }
+            Op::Concat { axis } => {
+                let whole = View::of(to, axis);
+                along(View { size: whole.size_for(graph.len(arg)), ..whole })
+            }
+            Op::MatMul { transpose } => {
+                let (last, mut shape, mut stride) = (from.len() - 1, Dims::from(from), stride);
+                if transpose[position] {
+                    let mut order: Dims = (0..=last).collect();
+                    order.swap(last - 1, last);
+                    stride = self.permuted(stride, from, &order)?;
+                    shape.swap(last - 1, last);
+                }
+                let summed = last - position;
+                self.across(stride, View::of(&shape, summed as u8), to[summed])
+            }
+            Op::SolveLower { .. } if position == 1 => along(View::of(from, (from.len() - 2) as u8)),
+            Op::SolveLower { .. } | Op::Cholesky => {
+                let (stack, matrix) = from.split_at(from.len() - 2);
+                along(View { outer: stack.iter().product(), size: matrix.iter().product(), inner: 1 })
+            }
+            _ => None,
+        }
+    }
+
+    /// For an operation that works along the axis of `view`, and leaves it with `size` entries.
+    fn across(&self, stride: usize, view: View, size: usize) -> Option<usize> {
+        if view.inner.is_multiple_of(stride * self.rows) {
+            return Some(stride);
+        }
+        stride.is_multiple_of(view.size * view.inner).then(|| stride / view.size * size)
+    }
+
+    /// For a broadcast or a reduction, which changes the sizes of some axes.
+    fn resized(&self, stride: usize, from: &[usize], to: &[usize]) -> Option<usize> {
+        let mut shape = Dims::from(from);
+        let mut changed = (0..from.len()).filter(|&axis| from[axis] != *to.get(axis).unwrap_or(&1));
+        changed.try_fold(stride, |stride, axis| {
+            let view = View::of(&shape, axis as u8);
+            shape[axis] = *to.get(axis)?;
+            self.across(stride, view, shape[axis])
+        })
+    }
+
+    fn permuted(&self, stride: usize, from: &[usize], order: &[usize]) -> Option<usize> {
+        order.iter().enumerate().find_map(|(place, &axis)| {
+            let view = View::of(from, axis as u8);
+            let within = stride.is_multiple_of(view.inner)
+                && (view.size * view.inner).is_multiple_of(stride * self.rows);
+            let after: usize = order[place + 1..].iter().map(|&axis| from[axis]).product();
+            within.then(|| stride / view.inner * after)
+        })
+    }
+
+    /// The stride of a gather from a vector that stays within each row, as `pick` makes: its indices are
+    /// constants, plus perhaps lookups in a table of offsets.
+    fn picked(&self, vector: Id, indices: Id) -> Option<usize> {
+        let graph = self.graph;
+        let (Flow::Rows(stride), &[len]) = (self.flows[vector.index()], graph.shape(vector)) else {
+            return None;
+        };
+        let (starts, reach) = match (graph.stored(indices), graph.op(indices), graph.args(indices)) {
+            (Some(starts), ..) => (starts, 0),
+            (_, Op::Binary(Binary::Add), &[a, b]) => {
+                let sum = |starts, offsets| graph.stored(starts).zip(self.largest_offset(offsets));
+                sum(a, b).or_else(|| sum(b, a))?
+            }
+            _ => return None,
+        };
+        let (parts, count) = (len / stride, graph.len(indices));
+        let each = (starts.len() == count && count.is_multiple_of(parts)).then_some(count / parts)?;
+        let stays = |(position, &start): (usize, &f64)| {
+            [0, reach]
+                .iter()
+                .all(|offset| (start as usize).saturating_add(*offset) / stride == position / each)
+        };
+        starts.iter().enumerate().all(stays).then_some(each)
+    }
+
+    fn largest_offset(&self, mut id: Id) -> Option<usize> {
+        while matches!(self.graph.op(id), Op::Reshape | Op::Broadcast) {
+            id = self.graph.args(id)[0];
+        }
+        let Op::Gather { .. } = self.graph.op(id) else { return None };
+        let table = self.graph.stored(self.graph.args(id)[0])?;
+        table
+            .iter()
+            .try_fold(0, |largest, &offset| (offset >= 0.0).then(|| largest.max(offset.ceil() as usize)))
+    }
+}
