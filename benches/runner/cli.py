@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Protocol
 
-from . import nuts
+from . import neural, nuts
 from .processes import BenchmarkError, report
 
 
@@ -21,7 +21,7 @@ class Suite(Protocol):
         """Return the figures by name, or raise `BenchmarkError`."""
 
 
-SUITES: dict[str, Suite] = {"nuts": nuts}
+SUITES: dict[str, Suite] = {"nuts": nuts, "neural": neural}
 
 
 def main(arguments: list[str]) -> int:

@@ -1,4 +1,4 @@
-"""The peers' environment, installed on first use."""
+"""The peers' environments, installed on first use."""
 
 import os
 import re
@@ -10,11 +10,12 @@ from .processes import ROOT, BenchmarkError, report
 
 PEERS = ROOT / "benches" / "peers"
 CONDA_PACKAGES = ("cmdstan", "gxx_linux-64")
+GPU_PACKAGES = ("jax[cuda12]", "numpyro", "arviz")
 
 
 def peers_python() -> Path:
     """Return the Python that has the peers, after installing them if any part is missing."""
-    env = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "ppl-peers" / "env"
+    env = _cache() / "env"
     requirements = (PEERS / "requirements.txt").read_text()
     if missing_parts(env, requirements):
         report(f"Installing the peers into {env}")
@@ -25,6 +26,22 @@ def peers_python() -> Path:
     return env / "venv" / "bin" / "python"
 
 
+def gpu_python() -> Path:
+    """Return a Python that has NumPyro for NVIDIA GPUs, at the versions that the other peers have."""
+    env, pins = _cache() / "gpu", PEERS / "requirements.txt"
+    python, installed_pins = env / "bin" / "python", env / pins.name
+    if not installed_pins.is_file() or installed_pins.read_text() != pins.read_text():
+        report(f"Installing NumPyro with CUDA into {env}")
+        for command in (
+            [os.environ.get("PYTHON", "python3"), "-m", "venv", str(env)],
+            [str(python), "-m", "pip", "install", "--quiet", f"--constraint={pins}", *GPU_PACKAGES],
+        ):
+            if subprocess.run(command, stdout=sys.stderr).returncode != 0:
+                raise BenchmarkError("NumPyro with CUDA did not install; it needs Linux and Python 3.11")
+        installed_pins.write_text(pins.read_text())
+    return python
+
+
 def missing_parts(env: Path, requirements: str) -> list[str]:
     """List what a finished installation holds and `env` does not, including pins that have changed."""
     records = env.glob("venv/lib/python*/site-packages/*.dist-info")
@@ -33,6 +50,10 @@ def missing_parts(env: Path, requirements: str) -> list[str]:
     missing = [] if (env / "venv" / "bin" / "python").exists() else ["python"]
     missing += [pin for pin in pins if _canonical(pin) not in installed]
     return missing + [name for name in CONDA_PACKAGES if not any(env.glob(f"stan/conda-meta/{name}-*.json"))]
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "ppl-peers"
 
 
 def _canonical(name_and_version: str) -> str:

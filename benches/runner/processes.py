@@ -1,4 +1,4 @@
-"""Build our benchmarks, and run either side on one core."""
+"""Build our benchmarks, and run either side on chosen cores."""
 
 import json
 import os
@@ -29,9 +29,10 @@ def parse_lines(text: str) -> list[Line]:
         raise BenchmarkError(f"expected a JSON line, but got {error.doc!r}") from error
 
 
-def build_bench(name: str) -> Path:
+def build_bench(name: str, *features: str) -> Path:
     """Build a Cargo bench and return its executable, which can then be pinned without Cargo."""
     command = ["cargo", "bench", "--bench", name, "--no-run", "--message-format=json-render-diagnostics"]
+    command += [f"--features={feature}" for feature in features]
     done = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True)
     if done.returncode == 0:
         for message in parse_lines(done.stdout):
@@ -45,13 +46,13 @@ def quiet_core() -> int:
     return max(os.sched_getaffinity(0))
 
 
-def run_pinned(command: list[str], core: int) -> tuple[list[Line], int]:
-    """Run a command on one core, and return its JSON lines and its exit status."""
+def run_pinned(command: list[str], *cores: int) -> tuple[list[Line], int]:
+    """Run a command on these cores, and return its JSON lines and its exit status."""
     done = subprocess.run(
         command,
         cwd=ROOT,
         stdout=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: os.sched_setaffinity(0, {core}),
+        preexec_fn=lambda: os.sched_setaffinity(0, cores),
     )
     return parse_lines(done.stdout), done.returncode
