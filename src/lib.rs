@@ -35,6 +35,13 @@ pub use ppl_infer::{
     SviFit, SviRun, Transition, Undefined, Warning,
 };
 
+/// Ready-made models: Bayesian [`neural`](models::neural) networks, the variational autoencoder, and readers
+/// for their data.
+pub mod models {
+    #[doc(inline)]
+    pub use ppl_models::{datasets, generative, neural};
+}
+
 /// What it takes to write a model and fit it: `use ppl::prelude::*;`.
 pub mod prelude {
     pub use ppl_core::prelude::*;
@@ -55,4 +62,6 @@ mod guides {
     struct Distributions;
     #[doc = include_str!("../docs/inference.md")]
     struct Inference;
+    #[doc = include_str!("../docs/neural.md")]
+    struct Neural;
 }

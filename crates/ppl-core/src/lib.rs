@@ -9,6 +9,7 @@ mod differentiated;
 pub mod dist;
 mod engine;
 mod error;
+mod families;
 mod files;
 mod graph;
 mod handler;
@@ -82,6 +83,7 @@ pub mod internal {
 
     pub use crate::array::unravel;
     pub use crate::error::{EvalError, unknown_site};
+    pub use crate::families::{failure, outside_plates, widen_into};
     pub use crate::files::{Format, io_error, write_atomically};
     pub use crate::graph::mix;
     pub use crate::handler::{Assignments, RowChooser, record, with_rows};

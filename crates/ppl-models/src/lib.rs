@@ -1,1 +1,11 @@
-//! The home of ready-made model families, a module each. It holds none yet.
+//! Ready-made model families, and readers for their data. Use them through the `ppl-kit` package.
+
+pub mod datasets;
+mod errors;
+pub mod generative;
+pub mod neural;
+mod passes;
+mod rows;
+mod scaling;
+mod stored;
+mod training;

@@ -1,0 +1,40 @@
+//! Shorthands for errors, and checks of settings.
+
+use std::path::Path;
+
+use ppl_core::internal::io_error;
+use ppl_core::{Error, Result};
+
+macro_rules! error {
+    ($kind:ident, $($message:tt)+) => {
+        ppl_core::Error::new(ppl_core::ErrorKind::$kind, format!($($message)+))
+    };
+}
+pub(crate) use error;
+
+/// Says that `cause` came up while reading `path`.
+pub(crate) fn in_file(path: &Path, cause: &Error) -> Error {
+    Error::new(cause.kind(), io_error("read", path, cause).message())
+}
+
+pub(crate) fn check_positive(setting: &str, value: f64) -> Result<()> {
+    match value > 0.0 && value.is_finite() {
+        true => Ok(()),
+        false => Err(error!(InvalidArgument, "`{setting}` is {value}, but must be positive and finite")),
+    }
+}
+
+pub(crate) fn check_count(setting: &str, value: usize) -> Result<()> {
+    match value {
+        0 => Err(error!(InvalidArgument, "`{setting}` is 0, but must be at least 1")),
+        _ => Ok(()),
+    }
+}
+
+/// For what multiplies a term of an objective.
+pub(crate) fn check_weight(setting: &str, value: f64) -> Result<()> {
+    match value >= 0.0 && value.is_finite() {
+        true => Ok(()),
+        false => Err(error!(InvalidArgument, "`{setting}` is {value}, but must be finite and not negative")),
+    }
+}

@@ -1,0 +1,106 @@
+//! Networks sampled by NUTS.
+
+use ppl_core::internal::fresh_seed;
+use ppl_core::prelude::*;
+use ppl_core::{Data, Result};
+use ppl_infer::{Init, Nuts};
+
+use super::posterior::{Method, NOISE, Posterior};
+use super::task::Task;
+use super::{Classifier, Network, Regressor, WeightPrior};
+use crate::errors::error;
+use crate::stored::Stored;
+
+/// Wider starts saturate the units.
+const START_RADIUS: f64 = 0.5;
+
+/// Samples the weights of a [`Network`] with NUTS: slow, but the posterior that other methods approximate.
+///
+/// It scales the data as [`BayesByBackprop`](super::BayesByBackprop) does. The sd of a regression's noise has
+/// a half-normal prior, whose scale is the sd of the targets.
+///
+/// ```
+/// # use ppl_infer::Nuts;
+/// # use ppl_models::neural::{Network, NutsNetwork};
+/// let (x, labels) = ([-3.0, -2.0, -1.5, -1.0, 1.0, 1.5, 2.0, 3.0], [0, 0, 0, 0, 1, 1, 1, 1]);
+/// let method = NutsNetwork::new(Network::new().dense(3).tanh().dense(2)).seed(1);
+/// let classifier = method.sampler(Nuts::new().chains(2).draws(200)).classify(x, labels)?;
+/// assert_eq!(*classifier.predict([-2.5, 2.5])?.labels().to_f64(), [0.0, 1.0]);
+/// # Ok::<(), ppl_core::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct NutsNetwork {
+    network: Network,
+    prior: WeightPrior,
+    sampler: Nuts,
+    device: Device,
+    seed: Option<u64>,
+}
+
+impl NutsNetwork {
+    /// The default settings, for this network.
+    pub fn new(network: Network) -> Self {
+        Self {
+            network,
+            prior: WeightPrior::default(),
+            sampler: Nuts::new(),
+            device: Device::native(),
+            seed: None,
+        }
+    }
+
+    /// The prior of each weight. The default is a standard normal.
+    pub fn prior(self, prior: WeightPrior) -> Self {
+        Self { prior, ..self }
+    }
+
+    /// The number of chains and draws, and the sampler's tuning. Its start, device and seed are replaced.
+    pub fn sampler(self, sampler: Nuts) -> Self {
+        Self { sampler, ..self }
+    }
+
+    /// Where sampling and prediction run. The default is the native engine.
+    pub fn device(self, device: Device) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Makes the draws reproducible.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Fits `y`, which has a number or an array for each row of `x`, with normal noise.
+    pub fn regress(&self, x: impl Data, y: impl Data) -> Result<Regressor> {
+        Regressor::new(self.fit(&Task::regression(&self.network, x, y)?)?)
+    }
+
+    /// Fits `labels`, which count from 0. The network's outputs are the logits of the classes.
+    pub fn classify(&self, x: impl Data, labels: impl Data) -> Result<Classifier> {
+        self.fit(&Task::classification(&self.network, x, labels)?).map(Classifier::new)
+    }
+
+    #[model(crate = ppl_core)]
+    fn model(&self, task: &Task) {
+        let layers = self.network.sample(&task.plan.name, &task.plan.input, self.prior);
+        let noise = |name: &str, outputs| sample!(name, HalfNormal::new(1.0).expand([outputs]));
+        task.likelihood(layers, task.inputs.count(), noise).call();
+    }
+
+    fn fit(&self, task: &Task) -> Result<Posterior> {
+        self.prior.check()?;
+        let seed = self.seed.unwrap_or_else(fresh_seed);
+        let sampler = self.sampler.clone().init(Init::uniform(START_RADIUS));
+        let chains = sampler.seed(seed).run(&self.model(task))?;
+        if chains.is_empty() {
+            return Err(error!(InvalidArgument, "the sampler was cancelled before it kept any draws"));
+        }
+        let mut stored = Stored::default();
+        let weights = task.plan.slots.iter().map(|slot| &slot.name[..]);
+        for name in weights.chain(task.real.as_ref().map(|_| NOISE)) {
+            stored.insert(name, chains.site(name)?.values()?);
+        }
+        let posterior = Posterior::new(task, Method::Sampled(chains.len()), stored, &self.device, seed)?;
+        Ok(Posterior { chains: Some(chains), ..posterior })
+    }
+}
