@@ -5,7 +5,7 @@ from pathlib import Path
 
 import jax
 import numpy as np
-from numpyro.infer import MCMC, NUTS, SVI, Trace_ELBO
+from numpyro.infer import MCMC, NUTS, SVI, TraceMeanField_ELBO
 from numpyro.infer.autoguide import AutoNormal
 from numpyro.optim import Adam
 
@@ -25,7 +25,7 @@ def svi(folder: Path, steps: int, seed: int) -> dict[str, float]:
     jax.config.update("jax_enable_x64", True)
     problem = load(RADON, folder)
     model = partial(MODELS[problem.program], problem.data)
-    method = SVI(model, AutoNormal(model), Adam(SVI_RATE), Trace_ELBO())
+    method = SVI(model, AutoNormal(model), Adam(SVI_RATE), TraceMeanField_ELBO())
     (_, losses), times = timed(
         lambda first: jax.lax.scan(lambda state, _: method.update(state), first, length=steps),
         method.init(jax.random.PRNGKey(seed)),

@@ -77,7 +77,6 @@ def levels(images: jax.Array) -> jax.Array:
     return images.astype(jnp.float32) / 255
 
 
-@jax.jit
 def mean_elbo(params: dict[str, Weights], images: jax.Array, key: jax.Array) -> jax.Array:
     """The estimator of `TrainedVae::elbo`: a mean over draws, with the KL divergence in closed form."""
     x = levels(images)
@@ -95,7 +94,7 @@ def run(folder: Path, epochs: int, batch: int, seed: int) -> dict[str, float]:
     method = SVI(
         partial(model, initial(rng, LATENT, HIDDEN, pixels), rows),
         partial(guide, initial(rng, pixels, HIDDEN, 2 * LATENT), rows),
-        Adam(lambda step: RATE * 0.5 * (1 + jnp.cos(jnp.pi * step / steps))),
+        Adam(lambda step: RATE * 0.5 * (1 + jnp.cos(jnp.pi * step / steps)), b2=0.99),
         TraceMeanField_ELBO(),
     )
 
@@ -109,4 +108,5 @@ def run(folder: Path, epochs: int, batch: int, seed: int) -> dict[str, float]:
 
     init_key, order_key, test_key = jax.random.split(jax.random.PRNGKey(seed), 3)
     (last, _), times = timed(fit, method.init(init_key, levels(train[:batch])), train, order_key)
-    return times | {"steps": steps, "elbo": float(mean_elbo(method.get_params(last), test, test_key))}
+    elbo = jax.jit(mean_elbo)(method.get_params(last), test, test_key)
+    return times | {"steps": steps, "elbo": float(elbo)}

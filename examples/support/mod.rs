@@ -1,0 +1,71 @@
+//! The options and the pictures that the examples of networks share.
+
+// Each example uses only some of it.
+#![allow(dead_code)]
+
+use std::fs::{self, File};
+use std::io::BufWriter;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::Args;
+use plotters::style::RGBColor;
+use ppl::{Array, Device};
+
+pub type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+pub const BLUE: RGBColor = RGBColor(33, 102, 172);
+pub const ORANGE: RGBColor = RGBColor(214, 96, 20);
+pub const FASHION_MNIST: &str = "/usr/share/datasets/fashion-mnist";
+
+#[derive(Args)]
+pub struct Options {
+    /// Where to compute: native, flex, flex:f32, ndarray or wgpu. All but native need their Cargo feature
+    #[arg(long, default_value = "native")]
+    pub device: Device,
+    /// The folder for the pictures
+    #[arg(long, default_value = "target/pictures")]
+    out: PathBuf,
+    /// The seed of the data and the fits
+    #[arg(long, default_value_t = 1)]
+    pub seed: u64,
+}
+
+impl Options {
+    /// Where the picture `name` goes.
+    pub fn picture(&self, name: &str) -> Result<PathBuf> {
+        fs::create_dir_all(&self.out)
+            .map_err(|error| format!("cannot make {}: {error}", self.out.display()))?;
+        Ok(self.out.join(name))
+    }
+}
+
+pub fn exit(outcome: Result) -> ExitCode {
+    outcome.inspect_err(|error| eprintln!("error: {error}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+/// The chosen entries of the first axis.
+pub fn pick(array: &Array, rows: impl IntoIterator<Item = usize>) -> Result<Array> {
+    Ok(ppl::eval(|| ppl::Value::from(array).take(rows.into_iter().collect::<Vec<_>>()))?)
+}
+
+/// Writes images of shape `[image, height, width]`, with levels from 0 to 255, as a PNG with `columns` to a row.
+pub fn write_grid(path: &Path, images: &Array, columns: usize) -> Result {
+    const ZOOM: usize = 2;
+    let &[count, height, width] = images.shape() else {
+        return Err(format!("an array of shape {:?} is not a list of grey images", images.shape()).into());
+    };
+    let (levels, across, down) = (images.to_f64(), columns * width * ZOOM, count / columns * height * ZOOM);
+    let level = |pixel: usize| {
+        let (y, x) = (pixel / across / ZOOM, pixel % across / ZOOM);
+        let image = y / height * columns + x / width;
+        levels[(image * height + y % height) * width + x % width].round() as u8
+    };
+    let mut encoder = png::Encoder::new(BufWriter::new(File::create(path)?), across as u32, down as u32);
+    encoder.set_color(png::ColorType::Grayscale);
+    let mut writer = encoder.write_header()?;
+    writer.write_image_data(&(0..across * down).map(level).collect::<Vec<_>>())?;
+    writer.finish()?;
+    println!("Wrote {}", path.display());
+    Ok(())
+}
