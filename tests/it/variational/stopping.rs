@@ -1,0 +1,109 @@
+//! When a fit stops, and what it says of itself.
+
+use ppl::prelude::*;
+use ppl::{CancelToken, ErrorKind};
+
+use super::{assert_near, conjugate, normal_guide, numbers, seeded};
+use crate::common::assert_error;
+
+fn raised(model: Model<'static, Value>, constant: f64) -> Model<'static> {
+    Model::new(move || {
+        model.call();
+        factor!("constant", constant);
+    })
+}
+
+fn far_away() -> Model<'static, Value> {
+    Model::new(|| observe!("y", Normal::new(sample!("mu", Normal::new(0.0, 1000.0)), 1.0), 500.0))
+}
+
+#[test]
+fn a_fit_whose_best_bound_is_zero_stops_early() {
+    let optimizers = [Optimizer::default(), Optimizer::adam(0.002), Optimizer::sgd(0.002)];
+    for (optimizer, analytic) in
+        optimizers.iter().flat_map(|optimizer| [(optimizer, true), (optimizer, false)])
+    {
+        let start = Params::from_iter([("center", 2.0), ("spread", 0.1)]);
+        let svi = seeded(normal_guide()).init_params(&start).optimizer(optimizer.clone());
+        let svi = svi.objective(Elbo::new().particles(4).analytic_kl(analytic)).max_steps(100_000);
+        let [plain, shifted] = [0.0, 1e6].map(|constant| {
+            svi.run(&raised(Model::new(|| sample!("mu", Normal::new(0.0, 1.0))), constant)).unwrap()
+        });
+        assert!(plain.converged() && plain.steps() <= 20_000, "{optimizer:?}: {plain:?}");
+        assert!(shifted.converged() && shifted.steps() == plain.steps(), "{optimizer:?}: {shifted:?}");
+        assert_near(&[numbers(&plain, "center")[0], numbers(&plain, "spread")[0]], &[0.0, 1.0], 0.1);
+    }
+}
+
+#[test]
+fn a_fit_that_is_still_on_its_way_says_so() {
+    for constant in [0.0, 1e6] {
+        for optimizer in [Optimizer::adam(0.01), Optimizer::default().rate(0.01), Optimizer::sgd(1e-5)] {
+            let svi = seeded(normal_guide()).optimizer(optimizer).max_steps(2000);
+            let fit = svi.run(&raised(far_away(), constant)).unwrap();
+            assert!(!fit.converged() && fit.losses().len() == 2000, "{fit:?}");
+            assert!((5.0..21.0).contains(&numbers(&fit, "center")[0]));
+        }
+    }
+    assert!(!seeded(normal_guide()).steps(20).run(&conjugate()).unwrap().converged());
+}
+
+#[test]
+fn a_drift_that_the_loss_is_too_noisy_to_show_is_seen() {
+    let model = Model::new(|| {
+        conjugate().call();
+        observe!("wide", Normal::new(param!("slow", 0.0), 1e4), 1e4);
+    });
+    assert!(
+        !seeded(normal_guide()).optimizer(Optimizer::adam(0.01)).steps(4000).run(&model).unwrap().converged()
+    );
+}
+
+#[test]
+fn the_default_goes_on_for_another_round_when_one_is_not_enough() {
+    let model = Model::new(|| sample!("mu", Normal::new(900.0, 1.0)));
+    let fit = seeded(AutoNormal::new()).run(&model).unwrap();
+    assert!(fit.converged() && fit.steps() > 20_000, "{fit:?}");
+    assert_near(&numbers(&fit, "mu"), &[900.0], 0.01);
+}
+
+#[test]
+fn a_cancelled_run_keeps_what_it_has() {
+    let token = CancelToken::new();
+    let mut run = seeded(normal_guide()).cancel_with(&token).start(&conjugate()).unwrap();
+    run.advance(3000).unwrap();
+    token.cancel();
+    let fit = run.complete().unwrap();
+    assert!(fit.steps() == 3000 && !fit.converged(), "{fit:?}");
+}
+
+#[test]
+fn steps_that_are_not_finite_are_skipped_and_too_many_are_an_error() {
+    let walled = |width: f64| {
+        Model::new(move || {
+            factor!("wall", sample!("x", Normal::new(0.0, 1.0)).abs().lt(width).select(0.0, f64::NAN))
+        })
+    };
+    let from_zero = || seeded(AutoNormal::new().init(Init::uniform(0.0)));
+    let fit = from_zero().run(&walled(3.0)).unwrap();
+    assert!(fit.skipped() > 0 && fit.losses().iter().all(|loss| loss.is_finite()));
+    assert_error(from_zero().run(&walled(1e-9)), ErrorKind::Numerical, &["`wall`", "step 99", "NaN"]);
+    assert_error(
+        seeded(AutoNormal::new()).run(&walled(1e-9)),
+        ErrorKind::Initialization,
+        &["`wall`", "100 tries"],
+    );
+}
+
+#[test]
+fn a_factorisation_that_fails_skips_its_step() {
+    let model = Model::new(|| {
+        let r = sample!("mu", Normal::new(0.0, 0.5));
+        factor!(
+            "determinant",
+            0.01 * stack([stack([1.0.into(), r]), stack([r, 1.0.into()])]).cholesky().sum()
+        );
+    });
+    let fit = seeded(normal_guide()).steps(1000).run(&model).unwrap();
+    assert!(fit.steps() == 1000 && (10..200).contains(&fit.skipped()), "{}", fit.skipped());
+}
