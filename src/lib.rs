@@ -64,4 +64,6 @@ mod guides {
     struct Inference;
     #[doc = include_str!("../docs/neural.md")]
     struct Neural;
+    #[doc = include_str!("../docs/svi.md")]
+    struct Variational;
 }

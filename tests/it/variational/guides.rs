@@ -18,7 +18,7 @@ fn the_mean_field_guide_finds_a_conjugate_posterior_and_its_evidence() {
     assert!((fit.elbo() - EVIDENCE).abs() < 0.05 && fit.converged() && fit.skipped() == 0, "{fit:?}");
     assert_eq!(fit.losses(), seeded(AutoNormal::new()).run(&model).unwrap().losses());
     assert!(draws.summary().warnings().is_empty());
-    assert_eq!(fit.sample_sites(10, ["scale"]).unwrap().site_names().len(), 1);
+    assert_eq!(fit.keep(["scale"]).sample(10).unwrap().site_names().len(), 1);
 }
 
 #[test]

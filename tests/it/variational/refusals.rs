@@ -160,7 +160,7 @@ fn settings_out_of_range_are_named() {
 fn a_fit_refuses_questions_that_have_no_answer() {
     let point = seeded(AutoDelta::new()).steps(1).run(&conjugate()).unwrap();
     assert_error(point.pareto_k(1000), Unsupported, &["point estimate"]);
-    assert_error(point.center("nu"), UnknownSite, &["`nu`", "`mu`"]);
+    assert_error(point.center("nu"), UnknownSite, &["`center`", "`nu`", "`mu`"]);
     let written = seeded(normal_guide()).steps(1).run(&conjugate()).unwrap();
     assert_error(written.center("mu"), Unsupported, &["`mu`", "`sample`"]);
     assert_error(written.pareto_k(10), InvalidArgument, &["at least 100"]);

@@ -60,6 +60,13 @@ fn a_drift_that_the_loss_is_too_noisy_to_show_is_seen() {
 }
 
 #[test]
+fn rows_that_are_seldom_visited_are_not_taken_to_have_settled() {
+    let model = Model::new(|| plate!("row", 500, batch = 1, |_| sample!("z", Normal::new(30.0, 1.0))));
+    let fit = seeded(AutoDelta::new()).steps(2000).run(&model).unwrap();
+    assert!(numbers(&fit, "z").iter().all(|&z| z < 20.0) && !fit.converged());
+}
+
+#[test]
 fn the_default_goes_on_for_another_round_when_one_is_not_enough() {
     let model = Model::new(|| sample!("mu", Normal::new(900.0, 1.0)));
     let fit = seeded(AutoNormal::new()).run(&model).unwrap();

@@ -240,3 +240,69 @@ impl Tracker<'_> {
             .try_fold(0, |largest, &offset| (offset >= 0.0).then(|| largest.max(offset.ceil() as usize)))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::internal::{input, normal_noise, read, run_at, with_gradient};
+    use crate::{concat_in, stack};
+
+    const ROWS: usize = 3;
+
+    /// Operations on a matrix. Those at even positions keep its rows apart.
+    const MOVES: [fn(Value) -> Value; 16] = [
+        |x| x.cumsum_in(1),
+        |x| x.cumsum_in(0),
+        |x| x.matmul(Value::full([x.shape()[1], 2], 1.0)),
+        |x| Value::full([ROWS, x.shape()[0]], 1.0).matmul(x),
+        |x| concat_in(1, [x, 2.0 * x]),
+        |x| concat_in(0, [x, 2.0 * x]),
+        |x| x + x.sum_over(1).column(),
+        |x| x + x.sum_over(0),
+        |x| x.take_in(1, [0, 0, 0]),
+        |x| x.transpose(),
+        |x| x.pick(input(&x.shape()[..1])).column(),
+        |x| x.reshape([x.shape()[1], x.shape()[0]]),
+        |x| Value::identity(x.shape()[1]).solve_lower(x.transpose()).transpose(),
+        |x| x.flatten().reversed().reshape(x.shape()),
+        |x| stack([x, 2.0 * x]).sum_over(0).slice_in(1, ..1),
+        |x| x.slice(..1) + x,
+    ];
+
+    /// Whether the rows are found to be apart after `moves`, which the gradient must then bear out.
+    fn stays_apart(moves: &[usize]) -> bool {
+        let apart = run_at(&[], || {
+            let start = graph_mark();
+            let noise = normal_noise(1.0.into(), 0, &[ROWS, 2]);
+            let source = RowNoise { marks: start..graph_mark(), outer: 1 };
+            let result = moves.iter().fold(noise, |x, &index| MOVES[index](x));
+            let Dependence::Rows(sums) = row_dependence(&[result], &[source], ROWS)?[0] else {
+                return Ok(false);
+            };
+            for row in 0..ROWS {
+                let slopes = read(with_gradient(sums.at(row), &[noise])?[1].sum_over(1))?;
+                assert!(
+                    slopes
+                        .to_f64()
+                        .iter()
+                        .enumerate()
+                        .all(|(other, &slope)| (slope != 0.0) == (other == row))
+                );
+            }
+            Ok(true)
+        });
+        apart.unwrap()
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn rows_are_found_apart_only_if_they_are(moves in prop::collection::vec(0..MOVES.len(), 1..5)) {
+            stays_apart(&moves);
+            prop_assert!(stays_apart(&moves.iter().map(|index| index & !1).collect::<Vec<_>>()));
+        }
+    }
+}

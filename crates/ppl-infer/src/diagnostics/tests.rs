@@ -173,3 +173,20 @@ fn figures_match_arviz() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+#[ignore = "needs the reference data; set PPL_DATA"]
+fn pareto_k_matches_arviz() {
+    for model in ["centered_eight", "non_centered_eight"] {
+        let (log_likelihood, loo) =
+            (numbers(&read(model)["log_likelihood"]), &read("expected")[model]["loo"]);
+        let expected = numbers(&loo["pareto_k"]);
+        assert_eq!(expected.len(), 8);
+        for (school, expected) in expected.into_iter().enumerate() {
+            let log_ratios: Vec<f64> =
+                log_likelihood.iter().skip(school).step_by(8).map(|term| -term).collect();
+            let found = super::pareto_k(&log_ratios, numbers(&loo["reff"])[0]);
+            assert!((found - expected).abs() < 1e-9, "{model}, school {school}: {found} against {expected}");
+        }
+    }
+}

@@ -14,6 +14,8 @@ use crate::CancelToken;
 /// After this many steps in a row with no finite gradient, the fit has failed. It is also the most steps that
 /// are queued on a device before their losses are read.
 pub(super) const MOST_SKIPPED: usize = 100;
+/// Fewer gradients than this, for any parameter, cannot show that it has settled.
+const FEWEST_JUDGED: usize = 50;
 
 /// All that changes as a run goes on.
 pub(super) struct Course {
@@ -27,6 +29,7 @@ pub(super) struct Course {
     pub mark: Option<Mark>,
     /// How many numbers the parameters have, at the start of the state.
     pub len: usize,
+    epoch: usize,
     feed: Feed,
 }
 
@@ -41,6 +44,7 @@ impl Course {
             skipped_in_a_row: 0,
             mark: None,
             len: parameters.len(),
+            epoch: problem.survey.epoch,
             feed: Feed::new(&problem.survey, settings.objective.particles, seed),
         }
     }
@@ -172,6 +176,9 @@ impl Course {
     }
 
     pub fn has_settled(&mut self) -> Result<bool> {
+        if self.judged_losses().len() / self.epoch < FEWEST_JUDGED {
+            return Ok(false);
+        }
         let parameters = self.state.numbers()?[..self.len].to_vec();
         Ok(self.settings.has_settled(self.steps, self.judged_losses(), self.mark.as_ref(), &parameters))
     }

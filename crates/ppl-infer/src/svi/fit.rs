@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ppl_core::internal::{Staged, input, key_from, mix, vectorize};
-use ppl_core::{Array, Device, Error, ErrorKind, Name, Params, Result, Site, SiteKind, Value, concat_in};
+use ppl_core::internal::{Staged, input, key_from, mix, unknown_site, vectorize};
+use ppl_core::{Array, Device, Error, ErrorKind, Name, Params, Result, Site, SiteKind, concat_in};
+use rustc_hash::FxHashSet;
 
 use super::batches::Plate;
 use super::course::Course;
@@ -40,6 +41,7 @@ pub struct SviFit<'a> {
     converged: bool,
     seed: u64,
     device: Device,
+    keep: Selection,
 }
 
 impl<'a> SviFit<'a> {
@@ -58,7 +60,24 @@ impl<'a> SviFit<'a> {
         }
         let Course { losses, steps, seed, settings, .. } = course;
         let params = problem.params(&numbers)?;
-        Ok(Self { problem, numbers, params, losses, steps, elbo, converged, seed, device: settings.device })
+        Ok(Self {
+            problem,
+            numbers,
+            params,
+            losses,
+            steps,
+            elbo,
+            converged,
+            seed,
+            device: settings.device,
+            keep: Selection::default(),
+        })
+    }
+
+    /// Makes [`sample`](Self::sample) record only these sites or families.
+    #[must_use]
+    pub fn keep(self, names: impl IntoIterator<Item: Into<Name>>) -> Self {
+        Self { keep: Selection::of(names), ..self }
     }
 
     /// Independent draws of the model's latent, deterministic and `param!` sites, with all rows of every plate.
@@ -67,20 +86,11 @@ impl<'a> SviFit<'a> {
     /// Their summary warns if the fit has not [`converged`](Self::converged). With 1,000 draws or more of a small
     /// model, it also warns if [`pareto_k`](Self::pareto_k) is too high.
     pub fn sample(&self, draws: usize) -> Result<Draws> {
-        self.sample_kept(draws, &Selection::default())
-    }
-
-    /// As [`sample`](Self::sample), for only the named sites or families.
-    pub fn sample_sites(&self, draws: usize, names: impl IntoIterator<Item: Into<Name>>) -> Result<Draws> {
-        self.sample_kept(draws, &Selection::of(names))
-    }
-
-    fn sample_kept(&self, draws: usize, keep: &Selection) -> Result<Draws> {
         check_iterations("draws", draws)?;
         let survey = &self.problem.survey;
         let cheap = !survey.partial && survey.model_len * draws as f64 <= MOST_TERMS_UNASKED;
         let telling = draws >= FEWEST_RATIOS_UNASKED && survey.latent_len <= MOST_LATENTS_UNASKED;
-        let (chain, log_ratios) = self.draw(draws, keep, cheap && telling && self.has_density())?;
+        let (chain, log_ratios) = self.draw(draws, &self.keep, cheap && telling && self.has_density())?;
         let verdict = (!log_ratios.is_empty()).then(|| ParetoK::of(log_ratios));
         let origin = Origin { method: "svi", seed: Some(self.seed), independent: true, interrupted: false };
         let poor = verdict.filter(|verdict| !verdict.is_reliable()).map(|verdict| verdict.k());
@@ -158,19 +168,19 @@ impl<'a> SviFit<'a> {
             return Ok(fitted.clone());
         }
         let staged = Staged::new(false, &self.numbers, || {
-            let draw = self.problem.center(&self.problem.survey.table.inputs(), Value::from(0.0))?;
-            let mut sites = draw.model;
-            if let Proposal::Written(_) = self.problem.guide {
-                let asked = |site: &&Site| *site.name() == name || Name::from(site.name().stem()) == name;
-                if sites.iter().find(asked).is_some_and(|site| site.kind() != SiteKind::Param) {
-                    let message =
-                        "a hand-written guide has no centre; use `sample`, or ask for one of its `param!`s";
-                    return Err(Error::new(ErrorKind::Unsupported, message).at_site(&name));
-                }
-                let own =
-                    draw.guide.into_iter().filter(|own| sites.iter().all(|site| site.name() != own.name()));
-                let own: Vec<Site> = own.filter(|site| site.kind() == SiteKind::Param).collect();
-                sites.extend(own);
+            let draw = self.problem.center(&self.problem.survey.table.inputs(), 0.0.into())?;
+            let mut seen = FxHashSet::default();
+            let asked = |site: &&Site| *site.name() == name || Name::from(site.name().stem()) == name;
+            let found = draw.model.iter().chain(&draw.guide).filter(asked);
+            let sites: Vec<Site> = found.filter(|site| seen.insert(site.name())).cloned().collect();
+            if sites.is_empty() {
+                return Err(unknown_site("`center`", &name, draw.sites().map(Site::name)));
+            }
+            let is_written = matches!(self.problem.guide, Proposal::Written(_));
+            if is_written && sites.iter().any(|site| site.kind() != SiteKind::Param) {
+                let message =
+                    "a hand-written guide has no centre; use `sample`, or ask for one of its `param!`s";
+                return Err(Error::new(ErrorKind::Unsupported, message).at_site(&name));
             }
             outputs(&sites, &Selection::of([&name]), |_| true)
         })?;
@@ -211,6 +221,8 @@ impl<'a> SviFit<'a> {
     /// Whether, over the last quarter of the steps, neither the loss nor any parameter moved further than noise
     /// explains. If not, take more steps or a higher learning rate. Whether the guide is close to the posterior
     /// is another question, for [`pareto_k`](Self::pareto_k).
+    ///
+    /// That quarter must hold 50 steps, or 50 epochs if the rows of a subsampled plate have parameters of their own.
     pub fn converged(&self) -> bool {
         self.converged
     }

@@ -5,8 +5,6 @@ use super::Settings;
 /// The first round of an optimiser that plans for a known end, and that of any other.
 const FIRST_PLANNED_ROUND: usize = 20_000;
 const FIRST_OPEN_ROUND: usize = 4000;
-/// Fewer steps than this show nothing.
-const FEWEST_JUDGED: usize = 50;
 /// The standard errors by which a loss or a coordinate may move by chance.
 const CHANCE: f64 = 3.0;
 /// A fall in the loss, in nats, that does not count even if it is certain.
@@ -58,7 +56,7 @@ impl Settings {
         round
     }
 
-    /// Whether nothing has moved further since `mark` than noise would take it. `losses` are the latest.
+    /// Whether nothing has moved further since `mark` than noise would take it. `losses` are the latest, two or more.
     ///
     /// Both tests look only at differences, so a constant in the log density changes neither.
     pub(super) fn has_settled(
@@ -79,7 +77,7 @@ impl Settings {
         });
         // As the rate goes to zero so does the jitter, and that lowers the loss even at the optimum.
         let excused = still.is_some() && self.optimizer.anneals() && steps == round.end;
-        losses.len() >= FEWEST_JUDGED && still != Some(false) && (excused || is_level(losses))
+        still != Some(false) && (excused || is_level(losses))
     }
 }
 

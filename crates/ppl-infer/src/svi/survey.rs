@@ -6,7 +6,7 @@ use ppl_core::internal::{
     RowChooser, constrain_site, free_shape, has_guards, input, input_at, key_from, read, record, run_at,
     seeded, set_param, unconstrain_site, unknown_site, with_rows,
 };
-use ppl_core::{Array, Error, ErrorKind, Model, Name, Params, Result, Site};
+use ppl_core::{Array, Error, ErrorKind, Model, Name, Params, Result, Site, SiteKind};
 
 use super::auto::{Auto, Block};
 use super::batches::{Plate, Subsample, chooser, first_rows};
@@ -25,6 +25,8 @@ pub(super) struct Survey {
     pub plates: Vec<Subsample>,
     /// The plates of each group of latents that needs a baseline. The first group has none.
     pub baselines: Vec<Vec<String>>,
+    /// The most steps that it takes for every parameter to have a gradient.
+    pub epoch: usize,
     /// Whether control flow reads a value.
     pub guarded: bool,
     /// Whether any site has only some of its rows.
@@ -62,14 +64,23 @@ pub(super) fn survey<'a>(
                 }
             }
             let latent_len = draw.latents.iter().map(|latent| full_len(&draw.model[latent.site])).sum();
-            Ok((Proposal::Written(guide.clone()), Survey::of(&draw.model, latent_len)))
+            Ok((
+                Proposal::Written(guide.clone()),
+                Survey {
+                    epoch: epoch(draw.sites(), false, &plates.lock()),
+                    ..Survey::of(&draw.model, latent_len)
+                },
+            ))
         }
         Kind::Automatic(automatic) => {
             automatic.validate()?;
             let (blocks, sites) = discover_latents(&prepare(&model))?;
             let auto = Auto::new(automatic.family, blocks)?;
             own = auto.parameters(&vec![0.0; auto.dim()], automatic.init_scale)?;
-            let survey = Survey::of(&sites, auto.dim() as f64);
+            let survey = Survey {
+                epoch: epoch(&sites, true, &plates.lock()),
+                ..Survey::of(&sites, auto.dim() as f64)
+            };
             Ok((Proposal::Automatic(Arc::new(auto)), survey))
         }
     })?;
@@ -80,6 +91,16 @@ pub(super) fn survey<'a>(
     check_table(&table, given)?;
     let survey = Survey { table: Arc::new(table), plates: plates.take(), baselines, ..survey };
     Ok((Problem { model, guide, survey: Arc::new(survey) }, numbers))
+}
+
+/// The steps in the longest epoch of the `plates` whose rows have parameters, as `automatic` guides give latents.
+fn epoch<'s>(sites: impl IntoIterator<Item = &'s Site>, automatic: bool, plates: &[Subsample]) -> usize {
+    let owns = |site: &&Site| {
+        site.kind() == SiteKind::Param || (automatic && site.kind().is_random() && !site.is_observed())
+    };
+    let around = sites.into_iter().filter(owns).flat_map(Plate::around);
+    let subsampled = around.filter_map(|own| plates.iter().find(|plate| plate.name == own.name));
+    subsampled.map(|plate| plate.size / plate.batch).max().unwrap_or(1)
 }
 
 fn full_len(site: &Site) -> f64 {
@@ -99,6 +120,7 @@ impl Survey {
             params: Vec::new(),
             plates: Vec::new(),
             baselines: Vec::new(),
+            epoch: 1,
             guarded: has_guards(),
             partial: sites.iter().any(|site| Plate::around(site).iter().any(Plate::is_partial)),
             latent_len,
