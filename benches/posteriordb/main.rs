@@ -38,6 +38,9 @@ struct Arguments {
     /// The seed of every run
     #[arg(long, default_value_t = 1)]
     seed: u64,
+    /// Where to compute: native, flex, ndarray or wgpu, with any precision, as in flex:f32
+    #[arg(long, default_value = "native")]
+    engine: Device,
     /// Write the draws as Stan CSV to OUT/<posterior>/chain-<k>.csv
     #[arg(long)]
     out: Option<PathBuf>,
@@ -49,6 +52,7 @@ struct Arguments {
 #[derive(Serialize)]
 struct Line {
     peer: &'static str,
+    engine: String,
     model: &'static str,
     seed: u64,
     /// Tracing and compiling count as sampling.
@@ -76,10 +80,12 @@ fn run(arguments: &Arguments) -> Result<bool> {
         Arguments::command().print_help()?;
         return Ok(true);
     };
+    arguments.engine.check()?;
     let mut passed = true;
     for posterior in choose(dir, &arguments.models)? {
         let mut line = Line {
             peer: "ppl",
+            engine: arguments.engine.to_string(),
             model: posterior.name,
             seed: arguments.seed,
             compile_s: 0.0,
@@ -134,8 +140,8 @@ fn measure(posterior: &Posterior, folder: &Path, arguments: &Arguments) -> Resul
 
     let (cpu_start, start) = (cpu_seconds(), Instant::now());
     let model = (posterior.model)(&data)?;
-    let fit =
-        Nuts::new().chains(4).draws(1000).threads(1).progress(false).seed(arguments.seed).run(&model)?;
+    let nuts = Nuts::new().chains(4).draws(1000).threads(1).progress(false).seed(arguments.seed);
+    let fit = nuts.device(arguments.engine.clone()).run(&model)?;
     let seconds = start.elapsed().as_secs_f64();
     let cpu_share = cpu_seconds().zip(cpu_start).map(|(end, start)| rounded((end - start) / seconds, 2));
 

@@ -2,6 +2,7 @@
 
 mod common;
 mod compile_errors;
+mod devices;
 mod distributions;
 mod handlers;
 mod hmm;

@@ -2,6 +2,8 @@
 
 use ppl::ErrorKind;
 use ppl::prelude::*;
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 
 use crate::common::{assert_close, assert_error, assert_moments, normal_log_density};
 
@@ -47,6 +49,17 @@ fn the_mean_over_all_batches_is_the_full_density() {
         log_joint_at_two(&location(Some(&Y), 4).subsample("row", rows))
     });
     assert_close(total.sum::<f64>() / 210.0, FULL);
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 50, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn any_rows_stand_for_the_whole_plate(rows in prop::collection::vec(0..10_usize, 1..25)) {
+        let mean = rows.iter().map(|&row| normal_log_density(Y[row], 2.0, 1.0)).sum::<f64>() / rows.len() as f64;
+        let found = log_joint_at_two(&location(Some(&Y), 4).subsample("row", rows));
+        assert_close(found, normal_log_density(2.0, 0.0, 1.0) + 10.0 * mean);
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Inference methods, draws and diagnostics. Use them through the `ppl-kit` package.
 
+mod batch_size;
 mod diagnostics;
 mod draws;
 mod files;

@@ -3,6 +3,7 @@
 mod compiled;
 mod dependence;
 mod evaluator;
+mod footprint;
 mod guides;
 mod objective;
 mod sites;
@@ -13,6 +14,7 @@ mod tests;
 
 pub use dependence::{Dependence, RowNoise, graph_mark, row_dependence, uses_noise};
 pub use evaluator::Evaluator;
+pub use footprint::footprint;
 pub use guides::{
     adopt_draw, draw_site, has_guards, is_reparameterized, kl_from_normal, normal_noise, same_value, summands,
 };

@@ -12,6 +12,44 @@ use super::{CancelToken, ChainReport, ChainTarget, Settings};
 /// As much as a main thread usually has, so that a model behaves alike on every thread.
 const STACK_BYTES: usize = 8 << 20;
 
+/// A thread with room to trace a model.
+pub(crate) fn thread_builder() -> thread::Builder {
+    thread::Builder::new().stack_size(STACK_BYTES)
+}
+
+/// What the chains of a run share.
+pub(crate) struct Driver<'s> {
+    settings: &'s Settings,
+    progress: Progress,
+    failed: CancelToken,
+}
+
+impl<'s> Driver<'s> {
+    pub(super) fn new(settings: &'s Settings) -> Result<Self> {
+        settings.validate()?;
+        Ok(Self { settings, progress: Progress::new(settings), failed: CancelToken::new() })
+    }
+
+    /// Runs chain `index` to its end. An error stops the other chains.
+    pub fn chain<T: ChainTarget>(&self, index: usize, target: Result<T>) -> Result<(T::Output, ChainReport)> {
+        let stop =
+            || self.has_failed() || self.settings.cancel.as_ref().is_some_and(CancelToken::is_cancelled);
+        let outcome = target.and_then(|mut target| {
+            let report = run_chain(&mut target, self.settings, index, &mut self.progress.chain(index), stop)?;
+            Ok((target.finish()?, report))
+        });
+        outcome.inspect_err(|_| self.failed.cancel())
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.failed.is_cancelled()
+    }
+
+    pub(super) fn threads(&self) -> usize {
+        self.settings.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from))
+    }
+}
+
 /// Runs every chain and returns their outputs in order. `make` is given the index of a chain, on
 /// the thread that will run it. The calling thread is one of those threads.
 ///
@@ -20,38 +58,33 @@ pub(crate) fn run<T: ChainTarget>(
     settings: &Settings,
     make: impl Fn(usize) -> Result<T> + Sync,
 ) -> Result<Vec<(T::Output, ChainReport)>> {
-    settings.validate()?;
-    let progress = Progress::new(settings);
-    let (next, failed) = (AtomicUsize::new(0), CancelToken::new());
-    let stop = || failed.is_cancelled() || settings.cancel.as_ref().is_some_and(CancelToken::is_cancelled);
-    let run_one = |index| {
-        let mut target = make(index)?;
-        let report = run_chain(&mut target, settings, index, &mut progress.chain(index), stop)?;
-        Ok((target.finish()?, report))
-    };
+    let (driver, next) = (Driver::new(settings)?, AtomicUsize::new(0));
     let work = || {
-        let _guard = CancelOnPanic(&failed);
+        let _guard = CancelOnPanic(&driver.failed);
         let mut results = Vec::new();
         loop {
             let index = next.fetch_add(1, Ordering::Relaxed);
-            if index >= settings.chains || failed.is_cancelled() {
+            if index >= settings.chains || driver.has_failed() {
                 return results;
             }
-            results.push((index, run_one(index).inspect_err(|_| failed.cancel())));
+            results.push((index, driver.chain(index, make(index))));
         }
     };
-    let threads = settings.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from));
-    let mut results = thread::scope(|scope| {
+    in_order(thread::scope(|scope| {
         // If the system refuses a thread, the others take its chains.
-        let workers: Vec<_> = (1..threads.min(settings.chains))
-            .map_while(|_| thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, work).ok())
+        let workers: Vec<_> = (1..driver.threads().min(settings.chains))
+            .map_while(|_| thread_builder().spawn_scoped(scope, work).ok())
             .collect();
         let mut results = work();
         for worker in workers {
             results.extend(worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         }
         results
-    });
+    }))
+}
+
+/// The outputs by the index of their chain, or the error of the first that has one.
+pub(super) fn in_order<O>(mut results: Vec<(usize, Result<O>)>) -> Result<Vec<O>> {
     results.sort_by_key(|&(index, _)| index);
     results.into_iter().map(|(_, result)| result).collect()
 }

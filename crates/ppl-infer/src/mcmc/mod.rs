@@ -1,5 +1,6 @@
 //! Hamiltonian samplers. They see a log density and nothing of models.
 
+mod batched;
 mod cancel;
 mod chain;
 mod climb;
@@ -21,9 +22,10 @@ mod warmup;
 
 use ppl_core::internal::EvalError;
 
+pub(crate) use batched::{BatchDensity, run_batched};
 pub use cancel::CancelToken;
 pub(crate) use chain::{ChainReport, ChainTarget};
-pub(crate) use driver::run;
+pub(crate) use driver::{run, thread_builder};
 pub(crate) use hmc::PathLength;
 pub use metric::Metric;
 pub(crate) use scout::scout;
@@ -40,4 +42,14 @@ pub(crate) trait LogDensity {
     ///
     /// A rejection, or a result that is not finite, is a divergence. A fatal error ends the run.
     fn eval(&mut self, x: &[f64], grad: &mut [f64]) -> Result<f64, EvalError>;
+}
+
+impl<D: LogDensity> LogDensity for &mut D {
+    fn dim(&self) -> usize {
+        D::dim(self)
+    }
+
+    fn eval(&mut self, x: &[f64], grad: &mut [f64]) -> Result<f64, EvalError> {
+        D::eval(self, x, grad)
+    }
 }

@@ -1,55 +1,82 @@
 //! Progress bars on standard error.
 
 use std::io::IsTerminal;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 
 use super::Settings;
 
 const TEMPLATE: &str = "{prefix} {bar:30} {pos}/{len} {msg} ({eta} left)";
+/// More chains than this share one bar.
+const MAX_BARS: usize = 16;
 
-/// The bars of the chains that are running, or nothing if there is nobody to see them.
-pub(super) struct Progress {
-    bars: Option<MultiProgress>,
-    iterations: u64,
+/// The bars of a run.
+pub(super) enum Progress {
+    /// There is nobody to see them.
+    Hidden,
+    /// One for each chain that is running.
+    Each {
+        bars: MultiProgress,
+        iterations: u64,
+    },
+    Overall(Arc<Bar>),
 }
 
 impl Progress {
     pub fn new(settings: &Settings) -> Self {
-        let shown = settings.progress && std::io::stderr().is_terminal();
-        Self { bars: shown.then(MultiProgress::new), iterations: (settings.warmup + settings.draws) as u64 }
+        let (chains, iterations) = (settings.chains, (settings.warmup + settings.draws) as u64);
+        if !(settings.progress && std::io::stderr().is_terminal()) {
+            Self::Hidden
+        } else if chains <= MAX_BARS {
+            Self::Each { bars: MultiProgress::new(), iterations }
+        } else {
+            Self::Overall(Bar::new(ProgressBar::new(chains as u64 * iterations), format!("{chains} chains")))
+        }
     }
 
     pub fn chain(&self, index: usize) -> ChainBar {
-        let bar = self.bars.as_ref().map(|bars| {
-            let bar = ProgressBar::new(self.iterations)
-                .with_style(ProgressStyle::with_template(TEMPLATE).expect("the template is valid"))
-                .with_prefix(format!("chain {index}"))
-                .with_message("warming up")
-                .with_finish(ProgressFinish::AndClear);
-            bars.add(bar)
-        });
-        ChainBar { bar, divergences: 0, shown: None }
+        ChainBar(match self {
+            Self::Hidden => None,
+            Self::Each { bars, iterations } => {
+                Some(Bar::new(bars.add(ProgressBar::new(*iterations)), format!("chain {index}")))
+            }
+            Self::Overall(bar) => Some(Arc::clone(bar)),
+        })
     }
 }
 
-/// One chain's bar, which is cleared when dropped.
-pub(super) struct ChainBar {
-    bar: Option<ProgressBar>,
-    divergences: usize,
-    /// The count in the message, once sampling has begun.
-    shown: Option<usize>,
+/// A bar that is cleared when dropped.
+pub(super) struct Bar {
+    bar: ProgressBar,
+    divergences: AtomicUsize,
+    sampling: AtomicBool,
 }
+
+impl Bar {
+    fn new(bar: ProgressBar, prefix: String) -> Arc<Self> {
+        let bar = bar
+            .with_style(ProgressStyle::with_template(TEMPLATE).expect("the template is valid"))
+            .with_prefix(prefix)
+            .with_message("warming up")
+            .with_finish(ProgressFinish::AndClear);
+        Arc::new(Self { bar, divergences: AtomicUsize::new(0), sampling: AtomicBool::new(false) })
+    }
+}
+
+/// The bar that one chain reports to.
+pub(super) struct ChainBar(Option<Arc<Bar>>);
 
 impl ChainBar {
     #[inline]
     pub fn advance(&mut self, sampling: bool, diverging: bool) {
-        let Some(bar) = &self.bar else { return };
-        self.divergences += usize::from(sampling && diverging);
-        if sampling && self.shown != Some(self.divergences) {
-            self.shown = Some(self.divergences);
-            bar.set_message(format!("sampling, {} divergent", self.divergences));
+        let Some(shared) = &self.0 else { return };
+        if sampling && (!shared.sampling.swap(true, Ordering::Relaxed) || diverging) {
+            let added = usize::from(diverging);
+            let count = shared.divergences.fetch_add(added, Ordering::Relaxed) + added;
+            shared.bar.set_message(format!("sampling, {count} divergent"));
         }
-        bar.inc(1);
+        shared.bar.inc(1);
     }
 }

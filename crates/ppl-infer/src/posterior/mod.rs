@@ -1,13 +1,15 @@
 //! A model as a function of one unconstrained vector: what gradient methods work on.
 
+mod batch;
 mod outputs;
 mod start;
 mod unconstrain;
 
 use std::sync::{Arc, OnceLock};
+use std::thread;
 
-use ppl_core::internal::{EvalError, Evaluator, Staged, key_from, log_joint, seeded, with_gradient};
-use ppl_core::{Error, ErrorKind, Model, Result};
+use ppl_core::internal::{EvalError, Evaluator, Staged, key_from, log_joint, run_at, seeded, with_gradient};
+use ppl_core::{Device, Error, ErrorKind, Model, Result, Value};
 
 pub(crate) use outputs::{Selection, check_storage, outputs};
 pub use start::Init;
@@ -15,30 +17,43 @@ use unconstrain::Unconstrained;
 pub(crate) use unconstrain::{Block, Params};
 
 use crate::draws::{ChainDraws, Layout};
-use crate::mcmc::LogDensity;
+use crate::mcmc::{LogDensity, thread_builder};
 
 pub(crate) struct Posterior<'a> {
     /// Without its result, which no method here needs.
     model: Model<'a>,
     params: Params,
     blocks: Vec<Block>,
+    /// Of the density. Draws are always made from vectors on the native engine.
+    device: Device,
     density: Staged<'a, ()>,
     values: Staged<'a, Arc<Layout>>,
 }
 
 impl<'a> Posterior<'a> {
-    /// `seed` keys the draws of sites that are hidden from inference.
+    /// As [`on`](Self::on), for the native engine.
     pub fn new<T: 'a>(model: &Model<'a, T>, params: Params, keep: &Selection, seed: u64) -> Result<Self> {
+        Self::on(&Device::native(), model, params, keep, seed)
+    }
+
+    /// `seed` keys the draws of sites that are hidden from inference.
+    pub fn on<T: 'a>(
+        device: &Device,
+        model: &Model<'a, T>,
+        params: Params,
+        keep: &Selection,
+        seed: u64,
+    ) -> Result<Self> {
         let model = seeded(model, key_from(seed).into());
         let model = Model::new(move || drop(model.call()));
 
         let first_blocks = Arc::new(OnceLock::new());
-        let density = Staged::new(true, &[], {
+        let density = Staged::on(device, true, &[], {
             let (model, first_blocks) = (model.clone(), Arc::clone(&first_blocks));
             move || {
                 let run = Unconstrained::run(&model, params)?;
                 check_unchanged(first_blocks.get_or_init(|| run.blocks.clone()), &run.blocks)?;
-                Ok((with_gradient(log_joint(&run.sites, &run.log_jacobians)?, &run.inputs)?, ()))
+                Ok((density_outputs(&run)?, ()))
             }
         })?;
         let values = Staged::new(false, &[], {
@@ -52,7 +67,8 @@ impl<'a> Posterior<'a> {
                  `trace` gives the log density of such a model",
             ));
         }
-        Ok(Self { model, params, blocks: first_blocks.get().cloned().unwrap_or_default(), density, values })
+        let blocks = first_blocks.get().cloned().unwrap_or_default();
+        Ok(Self { model, params, blocks, device: device.clone(), density, values })
     }
 
     pub fn dim(&self) -> usize {
@@ -72,6 +88,22 @@ impl<'a> Posterior<'a> {
     /// Turns vectors into draws, on one thread.
     pub fn collector(&self) -> Collector<'_, 'a> {
         Collector { posterior: self, evaluator: self.values.evaluator(), draws: ChainDraws::default() }
+    }
+}
+
+/// The log density, followed by its gradient in each block.
+fn density_outputs(run: &Unconstrained) -> Result<Vec<Value>> {
+    with_gradient(log_joint(&run.sites, &run.log_jacobians)?, &run.inputs)
+}
+
+/// As [`run_at`], on a thread of its own, because a batched chain's stack may be too small for a model.
+fn trace_at<T: Send>(point: &[f64], mut body: impl FnMut() -> Result<T> + Send) -> Result<T> {
+    let joined = thread::scope(|scope| {
+        thread_builder().spawn_scoped(scope, || run_at(point, &mut body)).map(|handle| handle.join())
+    });
+    match joined {
+        Ok(outcome) => outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => run_at(point, body),
     }
 }
 

@@ -4,12 +4,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use ppl_core::internal::{
     Assignments, EvalError, constrain_site, explain_density, explain_parameters, free_shape, read, record,
-    redraw_site, run_at, unconstrain_site,
+    redraw_site, unconstrain_site,
 };
 use ppl_core::{Array, Data, Error, ErrorKind, Flow, Handler, Name, Result, Site, SiteKind};
 use rand::RngExt;
 
-use super::{Density, Params, Posterior, Unconstrained};
+use super::{Params, Posterior, Unconstrained, trace_at};
 use crate::mcmc::{ChainRng, LogDensity};
 
 const TRIES: usize = 100;
@@ -150,7 +150,7 @@ impl Handler for Start {
 
 impl Posterior<'_> {
     /// A point where the log density and its gradient are finite.
-    pub fn start(&self, init: &Init, density: &mut Density<'_, '_>, rng: &mut ChainRng) -> Result<Vec<f64>> {
+    pub fn start(&self, init: &Init, density: &mut dyn LogDensity, rng: &mut ChainRng) -> Result<Vec<f64>> {
         if !(init.radius >= 0.0 && init.radius.is_finite()) {
             let message =
                 format!("the radius of `init` is {}, but must be finite and not negative", init.radius);
@@ -191,7 +191,7 @@ impl Posterior<'_> {
         let point = Arc::<Mutex<Vec<f64>>>::default();
         let rng = rand::SeedableRng::seed_from_u64(rng.random());
         let start = Start { init: init.clone(), params: self.params, rng, point: Arc::clone(&point) };
-        run_at(&[], || record(&self.model.handle(start)))?;
+        trace_at(&[], || record(&self.model.handle(start.clone())).map(drop))?;
         let mut point = std::mem::take(&mut *point.lock().unwrap_or_else(PoisonError::into_inner));
         // If the sites differ on this path, evaluating says so.
         point.resize(self.dim(), 0.0);
@@ -202,13 +202,13 @@ impl Posterior<'_> {
     pub fn explain(
         &self,
         x: &[f64],
-        density: &mut Density<'_, '_>,
+        density: &mut dyn LogDensity,
         kind: ErrorKind,
         context: &str,
         advice: &str,
     ) -> Error {
         let mut values = Vec::new();
-        let fault = run_at(x, || {
+        let fault = trace_at(x, || {
             let run = Unconstrained::run(&self.model, self.params)?;
             let free = |site: &&Site| run.blocks.iter().take(SHOWN).any(|block| block.name == *site.name());
             for site in run.sites.iter().filter(free) {
@@ -219,7 +219,7 @@ impl Posterior<'_> {
             Ok(())
         });
         let fault = fault.and_then(|()| {
-            run_at(x, || explain_density(&Unconstrained::run(&self.model, self.params)?.sites))
+            trace_at(x, || explain_density(&Unconstrained::run(&self.model, self.params)?.sites))
         });
         let fault = fault.err().unwrap_or_else(|| self.explain_gradient(x, density));
         let more = if self.blocks.len() > SHOWN { ", ..." } else { "" };
@@ -232,7 +232,7 @@ impl Posterior<'_> {
         fault.location().into_iter().fold(error, Error::at_location)
     }
 
-    fn explain_gradient(&self, x: &[f64], density: &mut Density<'_, '_>) -> Error {
+    fn explain_gradient(&self, x: &[f64], density: &mut dyn LogDensity) -> Error {
         let mut gradient = vec![0.0; self.dim()];
         let lp = match density.eval(x, &mut gradient) {
             Ok(lp) => lp,
@@ -253,7 +253,7 @@ impl Posterior<'_> {
 
     /// Compiled code knows no sites or lines. Tracing at the same point meets the error again, with both.
     pub(super) fn locate(&self, error: Error, x: &[f64]) -> Error {
-        let again = run_at(x, || explain_parameters(&Unconstrained::run(&self.model, self.params)?.sites));
+        let again = trace_at(x, || explain_parameters(&Unconstrained::run(&self.model, self.params)?.sites));
         again.err().filter(|again| again.kind() == error.kind() && error.site().is_none()).unwrap_or(error)
     }
 }

@@ -75,6 +75,17 @@ fn the_sampler_s_troubles_are_reported() {
 }
 
 #[test]
+fn only_a_sampler_in_f32_warns_of_its_precision() {
+    let warns = |device: &str, transitions: usize| {
+        let mut chains = scalar_chains(&[vec![1.0, 2.0]]);
+        chains[0].transitions = vec![Transition::default(); transitions];
+        let fit = Draws::new(chains, MARKOV).with_device(&device.parse().unwrap());
+        fit.summary().warnings().contains(&Warning::LowPrecision)
+    };
+    assert_eq!([warns("wgpu", 2), warns("wgpu:f64", 2), warns("wgpu", 0)], [true, false, false]);
+}
+
+#[test]
 fn empty_and_tiny_runs_are_reported() {
     assert_eq!(scalar(&[vec![], vec![]]).summary().warnings(), [Warning::NoDraws]);
     assert_eq!(

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ppl_core::Name;
+use ppl_core::{Name, Precision};
 
 use super::table::printable;
 use super::{SummaryRow, numbers};
@@ -33,6 +33,8 @@ pub enum Warning {
         /// The shape of the ratios' tail.
         k: f64,
     },
+    /// NUTS or HMC computed the log density in f32.
+    LowPrecision,
     /// Some draws are NaN or infinite.
     #[non_exhaustive]
     NotFinite {
@@ -109,11 +111,13 @@ pub(super) fn find_all(draws: &Draws, columns: &[Column], rows: &[SummaryRow]) -
     let high_r_hat = worst_first(rows, |row| row.r_hat.filter(|&r_hat| r_hat > MAX_R_HAT), |r_hat| -r_hat);
     let low_ess = |row: &SummaryRow| Some(row.ess_bulk?.min(row.ess_tail?)).filter(|&ess| ess < MIN_ESS);
     let low_ess = worst_first(rows, low_ess, |ess| ess);
+    let hamiltonian = draws.transitions().iter().any(|chain| !chain.is_empty());
     let found = [
         (total == 0).then_some(Warning::NoDraws),
         draws.interrupted().then_some(Warning::Interrupted { draws: total }),
         draws.is_unsettled().then_some(Warning::NotConverged),
         draws.high_pareto_k().map(|k| Warning::HighParetoK { k }),
+        (hamiltonian && draws.device().precision() == Precision::F32).then_some(Warning::LowPrecision),
         undefined(Undefined::NotFinite).map(|names| Warning::NotFinite { names }),
         constant_latents(columns, rows).filter(|_| markov).map(|names| Warning::NeverMoved { names }),
         (divergences > 0).then_some(Warning::Divergences { count: divergences, draws: total }),
@@ -195,6 +199,12 @@ impl fmt::Display for Warning {
                     "Pareto k is {k:.2}, so the guide misses part of the posterior and its spread is too small"
                 ),
                 "Try a richer guide such as `AutoMultivariateNormal`, another parameterisation, or NUTS.",
+            ),
+            Self::LowPrecision => (
+                "the log density was computed in f32, to about 7 digits; the sampler accepts moves by small \
+                 differences in it, so with much data rounding can shrink the steps or bias the draws"
+                    .to_owned(),
+                "Check the result in f64, on the native engine or with `Device::with_precision`.",
             ),
             Self::NotFinite { names } => (
                 format!("some draws of {} are NaN or infinite", quoted(names)),

@@ -1,5 +1,6 @@
 //! Tests of the samplers on densities written by hand.
 
+mod batched;
 mod driver;
 mod parts;
 mod sampling;

@@ -1,12 +1,15 @@
 //! The public face of the Hamiltonian samplers, which joins them to models.
 
-use ppl_core::internal::{EvalError, fresh_seed};
-use ppl_core::{Model, Name, Result};
+mod run;
+#[cfg(test)]
+mod tests;
 
-use crate::draws::{ChainDraws, Origin};
-use crate::mcmc::{self, Algorithm, ChainRng, ChainTarget, LogDensity, PathLength, Settings};
-use crate::posterior::{Collector, Density, Params, Posterior, Selection};
-use crate::{CancelToken, Draws, Init, Metric, Transition};
+use ppl_core::internal::fresh_seed;
+use ppl_core::{Device, Model, Name, Result};
+
+use crate::mcmc::{Algorithm, PathLength, Settings};
+use crate::posterior::{Params, Posterior, Selection};
+use crate::{CancelToken, Draws, Init, Metric};
 
 #[derive(Clone, Debug, Default)]
 struct Options {
@@ -14,6 +17,9 @@ struct Options {
     seed: Option<u64>,
     init: Init,
     keep: Selection,
+    device: Device,
+    /// Batches up to this many chains even on the native engine, so that tests need no other.
+    forced_batch: Option<usize>,
 }
 
 /// The No-U-Turn sampler: the method to try first on any model whose latent sites are continuous.
@@ -118,7 +124,7 @@ macro_rules! sampler {
                 step_size: f64;
                 /// The kind of metric that warm-up estimates.
                 metric: Metric;
-                /// The most chains that run at once. The default is the number of cores.
+                /// The most threads that run chains. The default is the number of cores.
                 threads: usize;
                 /// Whether to show progress bars. They appear only if standard error is a terminal.
                 progress: bool;
@@ -128,6 +134,15 @@ macro_rules! sampler {
             /// [`Draws::seed`] reports.
             pub fn seed(mut self, seed: u64) -> Self {
                 self.0.seed = Some(seed);
+                self
+            }
+
+            /// Where the gradients are computed. The default is the native engine.
+            ///
+            /// On any other device the chains advance as one batch, so many chains cost little more than a
+            /// few. The sampler's own arithmetic stays on the CPU in f64.
+            pub fn device(mut self, device: Device) -> Self {
+                self.0.device = device;
                 self
             }
 
@@ -164,75 +179,8 @@ impl Options {
     fn run<T>(&self, model: &Model<'_, T>, method: &'static str) -> Result<Draws> {
         let settings = Settings { seed: self.seed.unwrap_or_else(fresh_seed), ..self.settings.clone() };
         settings.validate()?;
-        sample(
-            &Posterior::new(model, Params::Fixed, &self.keep, settings.seed)?,
-            &settings,
-            &self.init,
-            method,
-        )
-    }
-}
-
-/// Not generic, so that it is compiled here once, and not in each user's crate.
-fn sample(
-    posterior: &Posterior<'_>,
-    settings: &Settings,
-    init: &Init,
-    method: &'static str,
-) -> Result<Draws> {
-    posterior.check_storage(settings.chains.saturating_mul(settings.draws))?;
-    let chain =
-        |_| Ok(Chain { posterior, init, density: posterior.density(), collector: posterior.collector() });
-    let finished = mcmc::run(settings, chain)?;
-    let interrupted = finished.iter().any(|(_, report)| report.interrupted);
-    let chains = finished.into_iter().map(|(mut draws, report)| {
-        draws.gradients += report.warmup_gradients;
-        draws
-    });
-    Ok(Draws::new(
-        chains.collect(),
-        Origin { method, seed: Some(settings.seed), independent: false, interrupted },
-    ))
-}
-
-struct Chain<'p, 'a> {
-    posterior: &'p Posterior<'a>,
-    init: &'p Init,
-    density: Density<'p, 'a>,
-    collector: Collector<'p, 'a>,
-}
-
-impl LogDensity for Chain<'_, '_> {
-    fn dim(&self) -> usize {
-        self.density.dim()
-    }
-
-    fn eval(&mut self, x: &[f64], grad: &mut [f64]) -> Result<f64, EvalError> {
-        self.density.eval(x, grad)
-    }
-}
-
-impl ChainTarget for Chain<'_, '_> {
-    type Output = ChainDraws;
-
-    fn start(&mut self, rng: &mut ChainRng) -> Result<Vec<f64>> {
-        let mut start = |density: &mut Density<'_, '_>| self.posterior.start(self.init, density, rng);
-        if !self.init.is_scouted() {
-            return start(&mut self.density);
-        }
-        let (position, gradients) = mcmc::scout(&mut self.density, start)?;
-        self.collector.draws.gradients += gradients;
-        Ok(position)
-    }
-
-    fn keep(&mut self, x: &[f64], transition: &Transition) -> Result<()> {
-        self.collector.push(x)?;
-        self.collector.draws.transitions.push(*transition);
-        self.collector.draws.gradients += u64::from(transition.n_steps);
-        Ok(())
-    }
-
-    fn finish(self) -> Result<ChainDraws> {
-        Ok(self.collector.draws)
+        self.device.check()?;
+        let posterior = Posterior::on(&self.device, model, Params::Fixed, &self.keep, settings.seed)?;
+        self.sample(&posterior, &settings, method)
     }
 }

@@ -1,0 +1,138 @@
+//! Prior and posterior prediction.
+
+mod reuse;
+mod simulator;
+
+use std::sync::Arc;
+
+use ppl_core::internal::fresh_seed;
+use ppl_core::{Device, Model, Name, Result};
+
+use self::simulator::{Case, Simulator};
+use crate::Draws;
+use crate::draws::{Layout, Origin};
+use crate::mcmc::check_iterations;
+use crate::posterior::Selection;
+
+/// Simulates from a model, once for each of some [`Draws`] or from the prior.
+///
+/// Latent and `param!` sites take their values from the draws; any that the draws lack come from their priors.
+/// So for new groups, give the model a second plate, which is empty when it is fitted.
+/// Every `observe!` is drawn afresh, whether or not it has data, and deterministic sites are computed again.
+///
+/// ```
+/// # extern crate ppl_core as ppl;
+/// # use ppl::prelude::*;
+/// # use ppl_infer::{Nuts, Predictive};
+/// #[model]
+/// fn line(x: &[f64], y: Option<&[f64]>) {
+///     let slope = sample!(Normal::new(0.0, 10.0));
+///     observe!("y", Normal::new(slope * x, 0.1), y);
+/// }
+///
+/// let fit = Nuts::new().seed(1).run(&line(&[1.0, 2.0, 3.0], Some(&[2.0, 4.1, 5.9])))?;
+/// let predicted = Predictive::new(&fit).seed(2).run(&line(&[10.0], None))?;
+/// assert!((predicted.site("y")?.mean()[0] - 19.93).abs() < 0.05);
+///
+/// let before_data = Predictive::prior(500).seed(3).run(&line(&[10.0], None))?;
+/// assert!(before_data.site("y")?.sd()[0] > 80.0);
+/// # Ok::<(), ppl::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Predictive {
+    source: Source,
+    seed: Option<u64>,
+    keep: Selection,
+    device: Device,
+    /// Batches up to this many simulations even on the native engine, so that tests need no other.
+    forced_batch: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Prior(usize),
+    Posterior(Draws),
+}
+
+impl Predictive {
+    /// One simulation for each of `draws`. The result has the same chains and weights.
+    pub fn new(draws: &Draws) -> Self {
+        Self::of(Source::Posterior(draws.clone()))
+    }
+
+    /// This many independent simulations, with every latent drawn from its prior. `factor!` has no effect on them.
+    pub fn prior(draws: usize) -> Self {
+        Self::of(Source::Prior(draws))
+    }
+
+    fn of(source: Source) -> Self {
+        Self { source, seed: None, keep: Selection::default(), device: Device::native(), forced_batch: None }
+    }
+
+    /// Makes the simulations reproducible.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed: Some(seed), ..self }
+    }
+
+    /// Keeps only these sites or families. The default is everything drawn or computed afresh.
+    pub fn keep(self, names: impl IntoIterator<Item: Into<Name>>) -> Self {
+        Self { keep: Selection::of(names), ..self }
+    }
+
+    /// Where the simulations are computed. The default is the native engine, wherever the draws were made.
+    /// Any other device runs them in batches, and a seed gives the same results up to rounding.
+    pub fn device(self, device: Device) -> Self {
+        Self { device, ..self }
+    }
+
+    /// Runs the simulations. `model` may have other data, and other sizes, than the one that was fitted.
+    pub fn run<T>(&self, model: &Model<'_, T>) -> Result<Draws> {
+        self.simulate(&Model::new(|| drop(model.call())))
+    }
+
+    fn simulate(&self, model: &Model<'_>) -> Result<Draws> {
+        self.device.check()?;
+        let seed = self.seed.unwrap_or_else(fresh_seed);
+        let simulator = |count, stretches| Simulator { model, options: self, seed, count, stretches };
+        let predicted = match &self.source {
+            &Source::Prior(count) => {
+                check_iterations("draws", count)?;
+                let nothing = Arc::new(Layout::new([]));
+                let cases = (0..count).map(|draw| Case { chain: 0, draw, layout: &nothing, row: &[] });
+                let origin = Origin {
+                    method: "prior predictive",
+                    seed: Some(seed),
+                    independent: true,
+                    interrupted: false,
+                };
+                Draws::new(simulator(count, 1).run(1, cases)?, origin)
+            }
+            Source::Posterior(draws) => {
+                let cases = || {
+                    draws.chains().iter().enumerate().flat_map(|(chain, stored)| {
+                        stored.rows().enumerate().map(move |(draw, (layout, row))| Case {
+                            chain,
+                            draw,
+                            layout,
+                            row,
+                        })
+                    })
+                };
+                let changes = cases().zip(cases().skip(1)).filter(|(a, b)| !a.is_like(b)).count();
+                let chains = simulator(draws.len(), changes + 1).run(draws.n_chains(), cases())?;
+                let origin = Origin { method: "posterior predictive", seed: Some(seed), ..draws.origin() };
+                let predicted = Draws::new(chains, origin).with_unsettled(draws.is_unsettled());
+                draws
+                    .log_weights()
+                    .map_or(Ok(predicted.clone()), |weights| predicted.with_log_weights(weights))?
+            }
+        };
+        Ok(predicted.with_device(&self.device))
+    }
+
+    #[cfg(test)]
+    pub(crate) fn with_forced_batch(self, rows: usize) -> Self {
+        Self { forced_batch: Some(rows), ..self }
+    }
+}

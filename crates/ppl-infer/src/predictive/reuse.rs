@@ -1,0 +1,85 @@
+//! The handler that feeds one draw into a simulation.
+
+use std::sync::Arc;
+
+use ppl_core::internal::unseed_site;
+use ppl_core::{Error, ErrorKind, Flow, Handler, Result, Site, SiteKind, Value};
+
+use crate::draws::{Layout, Role, Slot};
+
+/// Where a draw holds the value for `site`, if the site is of a kind that takes one: a slot, and the entry
+/// of it if the draws hold a whole family as one array.
+pub(super) fn source<'l, 's>(layout: &'l Layout, site: &'s Site) -> Option<(&'l Slot, &'s [usize])> {
+    if !matches!(site.kind(), SiteKind::Sample | SiteKind::Param) {
+        return None;
+    }
+    let (name, indices) = (site.name(), site.name().indices());
+    let has_entry = |slot: &&Slot| {
+        (1..=slot.shape.len()).contains(&indices.len())
+            && indices.iter().zip(&slot.shape).all(|(index, size)| index < size)
+    };
+    // A plate that was empty in the fit says nothing of the rows that it has now.
+    let informs = |slot: &&Slot| !slot.range.is_empty() || slot.shape == site.shape();
+    let own = layout.get(name).filter(informs).map(|slot| (slot, &[][..]));
+    own.or_else(|| layout.get(&name.stem().into()).filter(has_entry).map(|slot| (slot, indices)))
+}
+
+/// Gives latents their values from one draw, and has observations drawn again.
+#[derive(Clone)]
+pub(super) struct Reuse {
+    layout: Arc<Layout>,
+    row: Value,
+    used: bool,
+}
+
+impl Reuse {
+    pub fn new(layout: &Arc<Layout>, row: Value) -> Self {
+        Self { layout: Arc::clone(layout), row, used: false }
+    }
+}
+
+impl Handler for Reuse {
+    fn before(&mut self, site: &mut Site) -> Result<Flow> {
+        // A seed on the model would give every simulation the same noise.
+        unseed_site(site);
+        let slot = source(&self.layout, site);
+        self.used |= slot.is_some();
+        match slot {
+            _ if site.kind() == SiteKind::Observe => site.forget(),
+            _ if site.value().is_some() => {}
+            Some((slot, entry)) if slot.shape[entry.len()..] == site.shape() => {
+                let whole = self.row.slice(slot.range.clone()).reshape(&slot.shape);
+                site.set_value(entry.iter().fold(whole, |value, &index| value.at(index)))?
+            }
+            Some((slot, entry)) => {
+                let message = format!(
+                    "the draws have shape {:?}, but here the site has shape {:?}; \
+                     to draw it afresh for new rows, give it another name, as with `scope`",
+                    &slot.shape[entry.len()..],
+                    site.shape()
+                );
+                return Err(Error::new(ErrorKind::Shape, message));
+            }
+            None if self.layout.omits(site.name()) => {
+                let message = "prediction needs this site, but `keep` left it out of the draws";
+                return Err(Error::new(ErrorKind::UnknownSite, message));
+            }
+            None => {}
+        }
+        Ok(Flow::Continue)
+    }
+
+    /// Using none of the draws would pass the prior off as the posterior.
+    fn finish(&mut self) -> Result<()> {
+        match self.layout.slots().iter().find(|slot| slot.role == Role::Latent) {
+            Some(slot) if !self.used => Err(Error::new(
+                ErrorKind::UnknownSite,
+                format!(
+                    "the model has none of the draws' latent sites, such as `{}`; is it the model that was fitted?",
+                    slot.name
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! Sampling and prediction on each device of the build.
+
+use ppl::prelude::*;
+use ppl::{CancelToken, ErrorKind, Warning};
+
+use crate::common::{assert_error, assert_moments};
+
+/// The columns are orthogonal, so the weights are independent in the posterior.
+const X: [[f64; 2]; 4] = [[1.0, 1.0], [1.0, -1.0], [1.0, 1.0], [1.0, -1.0]];
+const Y: [f64; 4] = [3.0, -1.0, 2.0, 1.0];
+
+#[model]
+fn conjugate() {
+    let weights = sample!(Normal::new(0.0, 1.0).expand([2]));
+    let rate = sample!(Gamma::new(2.0, 1.0));
+    deterministic!("double", 2.0 * rate);
+    observe!("y", Normal::new(Value::from(X).matmul(weights), 1.0), Y);
+    observe!("counts", Poisson::new(rate), [3, 5, 4]);
+}
+
+#[track_caller]
+fn assert_conjugate(fit: &Draws) {
+    assert_moments(fit, "weights", &[1.0, 1.0], &[0.2_f64.sqrt(); 2]);
+    assert_moments(fit, "double", &[7.0], &[14.0_f64.sqrt() / 2.0]);
+}
+
+fn nuts(device: &Device) -> Nuts {
+    Nuts::new().device(device.clone()).chains(16).warmup(60).draws(60).seed(1)
+}
+
+fn values(draws: &Draws, site: &str) -> Vec<f64> {
+    draws.site(site).unwrap().values().unwrap().to_f64().into_owned()
+}
+
+fn nuts_finds_the_posterior_and_records_the_device(device: &Device) {
+    let fit = nuts(device).run(&conjugate()).unwrap();
+    assert_conjugate(&fit);
+    assert_eq!(fit.device(), device);
+    let warned = fit.summary().warnings().contains(&Warning::LowPrecision);
+    assert_eq!(warned, device.precision() == Precision::F32);
+}
+
+fn hmc_finds_the_posterior(device: &Device) {
+    let hmc = Hmc::new().device(device.clone()).chains(16).warmup(60).draws(60).seed(1);
+    assert_conjugate(&hmc.run(&conjugate()).unwrap());
+}
+
+fn threads_do_not_change_the_draws_of_many_chains(device: &Device) {
+    let many =
+        nuts(device).chains(1024).warmup(0).draws(2).step_size(0.1).max_depth(3).init(Init::uniform(1.0));
+    let [one, three] = [1, 3].map(|threads| many.clone().threads(threads).run(&conjugate()).unwrap());
+    assert_eq!(one.chain_lengths(), [2; 1024]);
+    assert!(values(&one, "weights") == values(&three, "weights"));
+}
+
+fn a_model_that_branches_is_sampled(device: &Device) {
+    let two_sided = Model::new(|| {
+        let x = sample!("x", Flat::new());
+        factor!("density", if x.gt(0.0).is_true() { -0.5 * x * x } else { -2.0 * x * x });
+    });
+    let fit = nuts(device).chains(2).draws(200).init(Init::uniform(1.0)).run(&two_sided).unwrap();
+    let mean = 0.5 * std::f64::consts::FRAC_2_PI.sqrt();
+    assert_moments(&fit, "x", &[mean], &[(0.75 - mean * mean).sqrt()]);
+}
+
+fn a_rejected_point_affects_only_its_own_chain(device: &Device) {
+    let bounded = Model::new(|| {
+        let link = sample!("link", Normal::new(0.0, 0.5));
+        let covariance = Value::identity(2) + link * [[0.0, 1.0], [1.0, 0.0]];
+        factor!("root", covariance.cholesky().at(1).at(1).ln() * 4.0);
+    });
+    let links =
+        values(&nuts(device).warmup(20).draws(20).init(Init::uniform(2.0)).run(&bounded).unwrap(), "link");
+    assert!(links.iter().all(|link| link.abs() < 1.0));
+    assert!(links.chunks(20).all(|chain| chain.iter().any(|&link| link != chain[0])));
+}
+
+fn errors_name_the_site_and_cancelling_stops(device: &Device) {
+    let nowhere = Model::new(|| observe!("y", Normal::new(0.0, -sample!("x", Exponential::new(1.0))), 1.0));
+    assert_error(nuts(device).run(&nowhere), ErrorKind::Initialization, &["`y`", "`scale`"]);
+    let simulated = Predictive::prior(10).device(device.clone()).run(&nowhere);
+    assert_error(simulated, ErrorKind::InvalidParameter, &["`y`", "`scale`"]);
+
+    let token = CancelToken::new();
+    token.cancel();
+    let stopped = nuts(device).init(Init::uniform(1.0)).cancel_with(&token).run(&conjugate()).unwrap();
+    assert!(stopped.interrupted() && stopped.is_empty() && stopped.n_chains() == 16);
+}
+
+fn prediction_gives_the_native_draws(device: &Device) {
+    let fit = nuts(&Device::native()).chains(3).draws(20).run(&conjugate()).unwrap();
+    let tolerance = if device.precision() == Precision::F32 { 1e-4 } else { 1e-10 };
+    for source in [Predictive::new(&fit), Predictive::prior(50)] {
+        let native = source.clone().seed(2).run(&conjugate()).unwrap();
+        let found = source.seed(2).device(device.clone()).run(&conjugate()).unwrap();
+        assert_eq!((found.device(), found.chain_lengths()), (device, native.chain_lengths()));
+        for site in ["y", "counts", "double"] {
+            for (a, b) in values(&found, site).into_iter().zip(values(&native, site)) {
+                assert!((a - b).abs() <= tolerance * b.abs().max(1.0), "{site}: {a} against {b}");
+            }
+        }
+    }
+}
+
+macro_rules! on_device {
+    ($module:ident, $device:expr) => {
+        on_device!(
+            $module, $device;
+            nuts_finds_the_posterior_and_records_the_device,
+            hmc_finds_the_posterior,
+            threads_do_not_change_the_draws_of_many_chains,
+            a_model_that_branches_is_sampled,
+            a_rejected_point_affects_only_its_own_chain,
+            errors_name_the_site_and_cancelling_stops,
+            prediction_gives_the_native_draws
+        );
+    };
+    ($module:ident, $device:expr; $($test:ident),+) => {
+        mod $module {
+            $(#[test]
+            fn $test() {
+                super::$test(&$device.parse().unwrap());
+            })+
+        }
+    };
+}
+
+on_device!(native, "native");
+#[cfg(feature = "flex")]
+on_device!(flex, "flex");
+#[cfg(feature = "flex")]
+on_device!(flex_f32, "flex:f32");
+#[cfg(feature = "ndarray")]
+on_device!(ndarray, "ndarray");
+#[cfg(feature = "wgpu")]
+on_device!(wgpu, "wgpu");
+
+#[test]
+fn an_absent_device_is_an_error_before_the_model_runs() {
+    let untouched: Model = Model::new(|| unreachable!());
+    let absent = Device::native().with_precision(Precision::F32);
+    for result in [
+        Nuts::new().device(absent.clone()).run(&untouched),
+        Hmc::new().device(absent.clone()).run(&untouched),
+        Predictive::prior(1).device(absent).run(&untouched),
+    ] {
+        assert_error(result, ErrorKind::Unavailable, &["`flex`"]);
+    }
+}
