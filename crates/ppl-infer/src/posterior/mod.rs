@@ -13,8 +13,7 @@ use ppl_core::{Device, Error, ErrorKind, Model, Result, Value};
 
 pub(crate) use outputs::{Selection, check_storage, outputs};
 pub use start::Init;
-use unconstrain::Unconstrained;
-pub(crate) use unconstrain::{Block, Params};
+use unconstrain::{Block, Unconstrained, is_free};
 
 use crate::draws::{ChainDraws, Layout};
 use crate::mcmc::{LogDensity, thread_builder};
@@ -22,7 +21,6 @@ use crate::mcmc::{LogDensity, thread_builder};
 pub(crate) struct Posterior<'a> {
     /// Without its result, which no method here needs.
     model: Model<'a>,
-    params: Params,
     blocks: Vec<Block>,
     /// Of the density. Draws are always made from vectors on the native engine.
     device: Device,
@@ -31,19 +29,8 @@ pub(crate) struct Posterior<'a> {
 }
 
 impl<'a> Posterior<'a> {
-    /// As [`on`](Self::on), for the native engine.
-    pub fn new<T: 'a>(model: &Model<'a, T>, params: Params, keep: &Selection, seed: u64) -> Result<Self> {
-        Self::on(&Device::native(), model, params, keep, seed)
-    }
-
     /// `seed` keys the draws of sites that are hidden from inference.
-    pub fn on<T: 'a>(
-        device: &Device,
-        model: &Model<'a, T>,
-        params: Params,
-        keep: &Selection,
-        seed: u64,
-    ) -> Result<Self> {
+    pub fn new<T: 'a>(device: &Device, model: &Model<'a, T>, keep: &Selection, seed: u64) -> Result<Self> {
         let model = seeded(model, key_from(seed).into());
         let model = Model::new(move || drop(model.call()));
 
@@ -51,14 +38,14 @@ impl<'a> Posterior<'a> {
         let density = Staged::on(device, true, &[], {
             let (model, first_blocks) = (model.clone(), Arc::clone(&first_blocks));
             move || {
-                let run = Unconstrained::run(&model, params)?;
+                let run = Unconstrained::run(&model)?;
                 check_unchanged(first_blocks.get_or_init(|| run.blocks.clone()), &run.blocks)?;
                 Ok((density_outputs(&run)?, ()))
             }
         })?;
         let values = Staged::new(false, &[], {
             let (model, keep) = (model.clone(), keep.clone());
-            move || outputs(&Unconstrained::run(&model, params)?.sites, &keep, |site| !site.is_observed())
+            move || outputs(&Unconstrained::run(&model)?.sites, &keep, |site| !site.is_observed())
         })?;
         if density.input_len() == 0 {
             return Err(Error::new(
@@ -68,7 +55,7 @@ impl<'a> Posterior<'a> {
             ));
         }
         let blocks = first_blocks.get().cloned().unwrap_or_default();
-        Ok(Self { model, params, blocks, device: device.clone(), density, values })
+        Ok(Self { model, blocks, device: device.clone(), density, values })
     }
 
     pub fn dim(&self) -> usize {

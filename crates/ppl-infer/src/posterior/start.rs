@@ -6,10 +6,10 @@ use ppl_core::internal::{
     Assignments, EvalError, constrain_site, explain_density, explain_parameters, free_shape, read, record,
     redraw_site, unconstrain_site,
 };
-use ppl_core::{Array, Data, Error, ErrorKind, Flow, Handler, Name, Result, Site, SiteKind};
+use ppl_core::{Array, Data, Error, ErrorKind, Flow, Handler, Model, Name, Result, Site};
 use rand::RngExt;
 
-use super::{Params, Posterior, Unconstrained, trace_at};
+use super::{Posterior, Unconstrained, is_free, trace_at};
 use crate::mcmc::{ChainRng, LogDensity};
 
 const TRIES: usize = 100;
@@ -74,12 +74,7 @@ impl Init {
     }
 
     /// A start for the `dim` unconstrained coordinates of the latents of `model`.
-    pub(crate) fn propose(
-        &self,
-        model: &ppl_core::Model<'_>,
-        dim: usize,
-        rng: &mut ChainRng,
-    ) -> Result<Vec<f64>> {
+    pub(crate) fn propose(&self, model: &Model<'_>, dim: usize, rng: &mut ChainRng) -> Result<Vec<f64>> {
         if !(self.radius >= 0.0 && self.radius.is_finite()) {
             let message =
                 format!("the radius of `init` is {}, but must be finite and not negative", self.radius);
@@ -90,8 +85,8 @@ impl Init {
         }
         let point = Arc::<Mutex<Vec<f64>>>::default();
         let rng = rand::SeedableRng::seed_from_u64(rng.random());
-        let start = Start { init: self.clone(), params: Params::Fixed, rng, point: Arc::clone(&point) };
-        ppl_core::internal::run_at(&[], || record(&model.handle(start)))?;
+        let start = Start { init: self.clone(), rng, point: Arc::clone(&point) };
+        trace_at(&[], || record(&model.handle(start.clone())).map(drop))?;
         let mut point = std::mem::take(&mut *point.lock().unwrap_or_else(PoisonError::into_inner));
         // If the sites differ on this path, evaluating says so.
         point.resize(dim, 0.0);
@@ -113,7 +108,6 @@ impl Default for Init {
 #[derive(Clone)]
 struct Start {
     init: Init,
-    params: Params,
     rng: ChainRng,
     point: Arc<Mutex<Vec<f64>>>,
 }
@@ -121,14 +115,13 @@ struct Start {
 impl Handler for Start {
     fn before(&mut self, site: &mut Site) -> Result<Flow> {
         let given = self.init.values.take(site.name())?;
-        if !self.params.frees(site) {
+        if !is_free(site) {
             let refusal = "`init` gives this site a value, but it is not among those inferred";
             return given
                 .map_or(Ok(Flow::Continue), |_| Err(Error::new(ErrorKind::InvalidArgument, refusal)));
         }
         let has_value = match given {
             Some(value) => site.set_value(value).map(|()| true)?,
-            None if site.kind() == SiteKind::Param => true,
             None => self.init.from_prior && redraw_site(site, self.rng.random()),
         };
         let shape = free_shape(site);
@@ -151,15 +144,10 @@ impl Handler for Start {
 impl Posterior<'_> {
     /// A point where the log density and its gradient are finite.
     pub fn start(&self, init: &Init, density: &mut dyn LogDensity, rng: &mut ChainRng) -> Result<Vec<f64>> {
-        if !(init.radius >= 0.0 && init.radius.is_finite()) {
-            let message =
-                format!("the radius of `init` is {}, but must be finite and not negative", init.radius);
-            return Err(Error::new(ErrorKind::InvalidArgument, message));
-        }
         let mut gradient = vec![0.0; self.dim()];
         let (mut last, mut tries) = (Err(Error::new(ErrorKind::Initialization, "")), 0);
         while tries < TRIES {
-            let proposal = self.propose(init, rng);
+            let proposal = init.propose(&self.model, self.dim(), rng);
             if let Ok(x) = &proposal {
                 if last.as_ref().is_ok_and(|last| last == x) {
                     break;
@@ -181,35 +169,14 @@ impl Posterior<'_> {
         let context =
             format!("found no starting point in {tries} {}", if tries == 1 { "try" } else { "tries" });
         let advice = "Correct the model, or give a start with `.init(Init::new().value(name, value))`";
-        Err(self.explain(&last?, density, ErrorKind::Initialization, &context, advice))
-    }
-
-    fn propose(&self, init: &Init, rng: &mut ChainRng) -> Result<Vec<f64>> {
-        if !init.from_prior && init.values.is_empty() && self.blocks.iter().all(|block| block.random) {
-            return Ok(init.scatter(self.dim(), rng));
-        }
-        let point = Arc::<Mutex<Vec<f64>>>::default();
-        let rng = rand::SeedableRng::seed_from_u64(rng.random());
-        let start = Start { init: init.clone(), params: self.params, rng, point: Arc::clone(&point) };
-        trace_at(&[], || record(&self.model.handle(start.clone())).map(drop))?;
-        let mut point = std::mem::take(&mut *point.lock().unwrap_or_else(PoisonError::into_inner));
-        // If the sites differ on this path, evaluating says so.
-        point.resize(self.dim(), 0.0);
-        Ok(point)
+        Err(self.explain(&last?, density, &context, advice))
     }
 
     /// Why the log density or its gradient is not finite at `x`, with the values there.
-    pub fn explain(
-        &self,
-        x: &[f64],
-        density: &mut dyn LogDensity,
-        kind: ErrorKind,
-        context: &str,
-        advice: &str,
-    ) -> Error {
+    fn explain(&self, x: &[f64], density: &mut dyn LogDensity, context: &str, advice: &str) -> Error {
         let mut values = Vec::new();
         let fault = trace_at(x, || {
-            let run = Unconstrained::run(&self.model, self.params)?;
+            let run = Unconstrained::run(&self.model)?;
             let free = |site: &&Site| run.blocks.iter().take(SHOWN).any(|block| block.name == *site.name());
             for site in run.sites.iter().filter(free) {
                 values.extend(
@@ -218,9 +185,8 @@ impl Posterior<'_> {
             }
             Ok(())
         });
-        let fault = fault.and_then(|()| {
-            trace_at(x, || explain_density(&Unconstrained::run(&self.model, self.params)?.sites))
-        });
+        let fault =
+            fault.and_then(|()| trace_at(x, || explain_density(&Unconstrained::run(&self.model)?.sites)));
         let fault = fault.err().unwrap_or_else(|| self.explain_gradient(x, density));
         let more = if self.blocks.len() > SHOWN { ", ..." } else { "" };
         let message = format!(
@@ -228,7 +194,8 @@ impl Posterior<'_> {
             fault.message(),
             values.join(", ")
         );
-        let error = fault.site().into_iter().fold(Error::new(kind, message), Error::at_site);
+        let error =
+            fault.site().into_iter().fold(Error::new(ErrorKind::Initialization, message), Error::at_site);
         fault.location().into_iter().fold(error, Error::at_location)
     }
 
@@ -253,7 +220,7 @@ impl Posterior<'_> {
 
     /// Compiled code knows no sites or lines. Tracing at the same point meets the error again, with both.
     pub(super) fn locate(&self, error: Error, x: &[f64]) -> Error {
-        let again = trace_at(x, || explain_parameters(&Unconstrained::run(&self.model, self.params)?.sites));
+        let again = trace_at(x, || explain_parameters(&Unconstrained::run(&self.model)?.sites));
         again.err().filter(|again| again.kind() == error.kind() && error.site().is_none()).unwrap_or(error)
     }
 }

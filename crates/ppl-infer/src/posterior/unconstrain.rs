@@ -3,32 +3,18 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use ppl_core::internal::{constrain_site, free_shape, input, record};
-use ppl_core::{Error, ErrorKind, Flow, Handler, Model, Name, Result, Site, SiteKind, Value};
+use ppl_core::{Error, ErrorKind, Flow, Handler, Model, Name, Result, Site, Value};
 
-/// What becomes of `param!` sites.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Params {
-    /// They keep their initial values.
-    Fixed,
-    /// They are part of the vector, with no Jacobian.
-    Learned,
-}
-
-impl Params {
-    /// Whether the site is part of the vector.
-    pub(super) fn frees(self, site: &Site) -> bool {
-        let learned = self == Self::Learned && site.kind() == SiteKind::Param;
-        (site.kind().is_random() || learned) && site.value().is_none()
-    }
+/// Whether the site is part of the vector. A `param!` is not, and keeps its initial value.
+pub(super) fn is_free(site: &Site) -> bool {
+    site.kind().is_random() && site.value().is_none()
 }
 
 /// One site's part of the unconstrained vector.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Block {
+pub(super) struct Block {
     pub name: Name,
     pub shape: Vec<usize>,
-    /// Whether it is a latent, and not a `param!`.
-    pub random: bool,
 }
 
 impl Block {
@@ -47,9 +33,9 @@ pub(super) struct Unconstrained {
 }
 
 impl Unconstrained {
-    pub fn run(model: &Model<'_>, params: Params) -> Result<Self> {
+    pub fn run(model: &Model<'_>) -> Result<Self> {
         let found = Arc::<Mutex<Self>>::default();
-        let ((), sites) = record(&model.handle(Unconstrain { params, found: Arc::clone(&found) }))?;
+        let ((), sites) = record(&model.handle(Unconstrain { found: Arc::clone(&found) }))?;
         let found = std::mem::take(&mut *found.lock().unwrap_or_else(PoisonError::into_inner));
         Ok(Self { sites, ..found })
     }
@@ -57,13 +43,12 @@ impl Unconstrained {
 
 #[derive(Clone)]
 struct Unconstrain {
-    params: Params,
     found: Arc<Mutex<Unconstrained>>,
 }
 
 impl Handler for Unconstrain {
     fn before(&mut self, site: &mut Site) -> Result<Flow> {
-        if !self.params.frees(site) {
+        if !is_free(site) {
             return Ok(Flow::Continue);
         }
         if site.support().is_discrete() {
@@ -72,16 +57,15 @@ impl Handler for Unconstrain {
                 format!(
                     "this {} site is discrete and has no value, and gradient methods move only continuous ones; \
                      give it data, or sum it out with `Mixture`, `HiddenMarkov` or `log_sum_exp`",
-                    site.distribution().unwrap_or("`param!`")
+                    site.distribution().unwrap_or_default()
                 ),
             ));
         }
-        let block =
-            Block { name: site.name().clone(), shape: free_shape(site), random: site.kind().is_random() };
+        let block = Block { name: site.name().clone(), shape: free_shape(site) };
         let free = input(&block.shape);
         let log_jacobian = constrain_site(site, free);
         let mut found = self.found.lock().unwrap_or_else(PoisonError::into_inner);
-        found.log_jacobians.extend(block.random.then_some(log_jacobian));
+        found.log_jacobians.push(log_jacobian);
         found.inputs.push(free);
         found.blocks.push(block);
         Ok(Flow::Continue)

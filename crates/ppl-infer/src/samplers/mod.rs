@@ -8,7 +8,7 @@ use ppl_core::internal::fresh_seed;
 use ppl_core::{Device, Model, Name, Result};
 
 use crate::mcmc::{Algorithm, PathLength, Settings};
-use crate::posterior::{Params, Posterior, Selection};
+use crate::posterior::{Posterior, Selection};
 use crate::{CancelToken, Draws, Init, Metric};
 
 #[derive(Clone, Debug, Default)]
@@ -180,7 +180,7 @@ impl Options {
         let settings = Settings { seed: self.seed.unwrap_or_else(fresh_seed), ..self.settings.clone() };
         settings.validate()?;
         self.device.check()?;
-        let posterior = Posterior::on(&self.device, model, Params::Fixed, &self.keep, settings.seed)?;
+        let posterior = Posterior::new(&self.device, model, &self.keep, settings.seed)?;
         self.sample(&posterior, &settings, method)
     }
 }
