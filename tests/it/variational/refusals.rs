@@ -89,6 +89,10 @@ fn what_subsampling_rules_out_is_refused() {
     let unscaled = Model::new(|| sample!("z", Normal::new(center(), 1.0).expand([3])));
     assert_error(seeded(unscaled).start(&local(false)), Shape, &["`z`", "3 of the 6 rows of `row`"]);
 
+    let vast = Model::new(|| plate!("row", 1 << 40, batch = 2, |_| sample!("z", Normal::new(0.0, 1.0))));
+    assert_error(seeded(AutoNormal::new()).start(&vast), TooLarge, &["`z`", "1099511627776"]);
+    assert_error(seeded(&vast).start(&vast), TooLarge, &["`row`", "1099511627776"]);
+
     let weighted = seeded(AutoNormal::new()).objective(Elbo::importance_weighted(4));
     assert!(weighted.start(&local(false)).is_ok());
     assert_error(weighted.start(&local(true)), Unsupported, &["`y`", "several rows"]);

@@ -18,6 +18,9 @@ use super::table::{Entry, Table};
 use super::written;
 use crate::mcmc::{ChainRng, check_iterations, check_positive};
 
+/// The most rows in a subsampled plate, and the most coordinates that an automatic guide gives a latent.
+const MAX_LEN: usize = 1 << 30;
+
 pub(super) struct Survey {
     pub table: Arc<Table>,
     /// The `param!` sites that are fitted. The table also has an automatic guide's parameters.
@@ -75,6 +78,11 @@ pub(super) fn survey<'a>(
         Kind::Automatic(automatic) => {
             automatic.validate()?;
             let (blocks, sites) = discover_latents(&prepare(&model))?;
+            let mut latents = sites.iter().filter(|site| site.kind().is_random() && !site.is_observed());
+            latents.try_for_each(|site| {
+                check_len(full_len(site), "coordinates in this latent")
+                    .map_err(|error| error.at_site(site.name()))
+            })?;
             let auto = Auto::new(automatic.family, blocks)?;
             own = auto.parameters(&vec![0.0; auto.dim()], automatic.init_scale)?;
             let survey = Survey {
@@ -85,6 +93,9 @@ pub(super) fn survey<'a>(
         }
     })?;
 
+    for Subsample { name, size, .. } in plates.lock().iter() {
+        check_len(*size as f64, &format!("rows in the plate `{name}`"))?;
+    }
     let params = params.take();
     survey.params = params.iter().map(|(name, _)| name.clone()).collect();
     let (table, numbers) = Table::new(own.into_iter().chain(params).collect());
@@ -101,6 +112,16 @@ fn epoch<'s>(sites: impl IntoIterator<Item = &'s Site>, automatic: bool, plates:
     let around = sites.into_iter().filter(owns).flat_map(Plate::around);
     let subsampled = around.filter_map(|own| plates.iter().find(|plate| plate.name == own.name));
     subsampled.map(|plate| plate.size / plate.batch).max().unwrap_or(1)
+}
+
+fn check_len(len: f64, what: &str) -> Result<()> {
+    if len <= MAX_LEN as f64 {
+        return Ok(());
+    }
+    let message = format!(
+        "there are {len:.0} {what}, past the limit of {MAX_LEN}; stream the batches with `total` and `SviRun::step`"
+    );
+    Err(Error::new(ErrorKind::TooLarge, message))
 }
 
 fn full_len(site: &Site) -> f64 {
