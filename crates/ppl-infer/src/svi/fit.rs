@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use ppl_core::internal::{Staged, input, key_from, mix, unknown_site, vectorize};
+use ppl_core::internal::{Staged, footprint, input, key_from, mix, run_at, unknown_site, vectorize};
 use ppl_core::{Array, Device, Error, ErrorKind, Name, Params, Result, Site, SiteKind, concat_in};
 use rustc_hash::FxHashSet;
 
@@ -25,9 +25,9 @@ const FEWEST_RATIOS_UNASKED: usize = 1000;
 /// all draws together.
 const MOST_LATENTS_UNASKED: f64 = 100.0;
 const MOST_TERMS_UNASKED: f64 = 1e8;
-/// A device makes draws in batches of up to this many, and of about this many elements.
+/// A device makes draws in batches of up to this many, that compute about this many numbers.
 const MOST_AT_ONCE: usize = 1024;
-const ELEMENTS_AT_ONCE: f64 = 1e6;
+const NUMBERS_AT_ONCE: usize = 1 << 24;
 
 /// A fitted approximation to a posterior, from [`Svi::run`](crate::Svi::run). It borrows the model's data.
 pub struct SviFit<'a> {
@@ -123,17 +123,26 @@ impl<'a> SviFit<'a> {
 
     /// Draws of the sites to `keep` and, if `weighed`, their log importance ratios.
     fn draw(&self, draws: usize, keep: &Selection, weighed: bool) -> Result<(ChainDraws, Vec<f64>)> {
-        let fitting = (ELEMENTS_AT_ONCE / self.problem.survey.model_len) as usize;
-        let at_once = if self.device.is_native() { 1 } else { fitting.clamp(1, MOST_AT_ONCE.min(draws)) };
-        let mut point = [&vec![0.0; 1 + at_once], &self.numbers[..]].concat();
-        let staged = Staged::on(&self.device, false, &point, || {
-            let (key, keys) = (input(&[]), input(&[at_once]));
+        let one = |key| {
             let draw = self.problem.draw(&self.problem.survey.table.inputs(), key)?;
             let (mut values, layout) = outputs(&draw.model, keep, |site| !site.is_observed())?;
             if weighed {
                 check_all_rows(&draw.model)?;
                 values.push(draw.log_ratio()?);
             }
+            Ok::<_, Error>((values, layout))
+        };
+        let at_once = match self.device.is_native() {
+            true => 1,
+            false => {
+                let each = run_at(&[&[0.0], &self.numbers[..]].concat(), || footprint(&one(input(&[]))?.0))?;
+                (NUMBERS_AT_ONCE / each.max(1)).clamp(1, MOST_AT_ONCE.min(draws))
+            }
+        };
+        let mut point = [&vec![0.0; 1 + at_once], &self.numbers[..]].concat();
+        let staged = Staged::on(&self.device, false, &point, || {
+            let (key, keys) = (input(&[]), input(&[at_once]));
+            let (values, layout) = one(key)?;
             let batch = if at_once > 1 { vectorize(&values, key, keys)? } else { None };
             let Some(batch) = batch else { return Ok((values, (layout, 1))) };
             let rows = batch.iter().map(|values| values.reshape([at_once, values.size() / at_once]));
