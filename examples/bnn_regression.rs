@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use clap::Parser;
 use plotters::coord::Shift;
 use plotters::prelude::*;
-use ppl::models::neural::{BayesByBackprop, Network, NutsNetwork, RegressionPrediction};
+use ppl::models::neural::{BayesByBackprop, Network, NutsNetwork, RegressionPrediction, WeightPrior};
 use ppl::prelude::*;
 use support::{BLUE, Options, Result};
 
@@ -45,9 +45,10 @@ fn run(Arguments { options, steps, draws }: &Arguments) -> Result {
     let x: Vec<f64> = (0..50).map(|i| 0.7 + f64::from(i) / 25.0).flat_map(|x| [-x, x]).collect();
     let (y, held_out) = (noisy_curve(&x, options.seed)?, noisy_curve(&x, !options.seed)?);
 
-    let network = Network::new().dense(12).tanh().dense(1);
-    let backprop = BayesByBackprop::new(network.clone()).epochs(*steps);
-    let nuts = NutsNetwork::new(network).sampler(Nuts::new().chains(2).draws(*draws).max_depth(8));
+    let (network, prior) = (Network::new().dense(12).tanh().dense(1), WeightPrior::normal(2.5));
+    let backprop = BayesByBackprop::new(network.clone()).prior(prior).epochs(*steps);
+    let nuts =
+        NutsNetwork::new(network).prior(prior).sampler(Nuts::new().chains(2).draws(*draws).max_depth(8));
     let fits = [
         ("Bayes by Backprop", backprop.device(options.device.clone()).seed(options.seed).regress(&x, &y)?),
         ("NUTS", nuts.device(options.device.clone()).seed(options.seed).regress(&x, &y)?),
@@ -80,7 +81,7 @@ fn draw(
     data: &[(f64, f64)],
 ) -> Result {
     let mut chart = ChartBuilder::on(panel)
-        .caption(format!("{title}: mean, 50% and 95% intervals"), ("sans-serif", 20))
+        .caption(format!("{title}: mean, 50% and 95% bands; truth dashed"), ("sans-serif", 20))
         .margin(12)
         .x_label_area_size(24)
         .y_label_area_size(32)

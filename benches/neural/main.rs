@@ -53,7 +53,7 @@ struct Arguments {
     #[arg(long, default_value_t = 200)]
     vae_batch: usize,
     /// The epochs of the classifier of Fashion-MNIST
-    #[arg(long, default_value_t = 4)]
+    #[arg(long, default_value_t = 3)]
     fashion_epochs: usize,
     /// How many of the splits of concrete to use
     #[arg(long, default_value_t = 20)]

@@ -35,7 +35,7 @@ pub fn fashion(images: &Path, epochs: usize, device: &Device, seed: u64) -> Resu
     Ok(json!({"seconds": seconds, "steps": steps, "accuracy": accuracy, "log_likelihood": score}))
 }
 
-/// The library's default settings, on each of the first `count` splits.
+/// Scores the first `count` splits. The weight of the KL divergence was chosen on training rows held out.
 pub fn concrete(dir: &Path, count: usize, seed: u64) -> Result<Json> {
     let path = dir.join("uci/concrete.csv");
     let rows: Vec<Vec<f64>> = csv::Reader::from_path(&path)
@@ -45,7 +45,8 @@ pub fn concrete(dir: &Path, count: usize, seed: u64) -> Result<Json> {
     if !(1..=splits.len()).contains(&count) {
         return Err(format!("--splits must be from 1 to {}", splits.len()).into());
     }
-    let method = BayesByBackprop::new(Network::new().dense(50).relu().dense(1)).progress(false).seed(seed);
+    let method = BayesByBackprop::new(Network::new().dense(50).relu().dense(1)).kl_weight(0.3);
+    let method = method.progress(false).seed(seed);
     let score = |test_rows: &Vec<usize>| {
         let part = |test: bool| -> (Vec<&[f64]>, Vec<f64>) {
             let own = rows.iter().enumerate().filter(|(i, _)| test_rows.contains(i) == test);
