@@ -32,7 +32,7 @@ pub fn svi(dir: &Path, steps: usize, seed: u64) -> Result<Json> {
 pub fn chains(dir: &Path, count: usize, device: &Device, seed: u64) -> Result<Json> {
     with_model(dir, WELLS, |model| {
         let nuts = Nuts::new().chains(count).warmup(300).draws(200).init(Init::uniform(2.0));
-        let (fit, seconds) = timed(|| nuts.progress(false).seed(seed).run(model))?;
+        let (fit, seconds) = timed(|| nuts.device(device.clone()).progress(false).seed(seed).run(model))?;
         let mut least = f64::INFINITY;
         for name in fit.site_names() {
             for ess in fit.site(name)?.ess_bulk() {

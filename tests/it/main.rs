@@ -12,6 +12,7 @@ mod models;
 mod neural;
 mod neural_files;
 mod neural_mistakes;
+mod neural_support;
 mod neural_vae;
 mod ode;
 mod pitfalls;

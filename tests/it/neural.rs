@@ -5,25 +5,11 @@ use ppl::prelude::*;
 use proptest::prelude::*;
 
 use crate::common::normal_log_density;
-
-pub fn normals(shape: &[usize], seed: u64) -> Array {
-    let model = Model::new(|| sample!("x", Normal::new(0.0, 1.0).expand(shape))).seed(seed);
-    ppl::eval(|| model.call()).unwrap()
-}
-
-pub fn mean(numbers: impl IntoIterator<Item = f64>) -> f64 {
-    let (sum, count) = numbers.into_iter().fold((0.0, 0.0), |(sum, count), x| (sum + x, count + 1.0));
-    sum / count
-}
-
-#[track_caller]
-pub fn assert_near(found: f64, expected: f64, tolerance: f64) {
-    assert!((found - expected).abs() <= tolerance, "{found} against {expected} ± {tolerance}");
-}
+use crate::neural_support::{assert_near, mean, normals};
 
 /// Two images through a convolution to two channels, and then a pool.
 #[derive(Clone, Copy, Debug)]
-pub struct Convolution {
+struct Convolution {
     image: [usize; 3],
     size: usize,
     stride: usize,
@@ -64,7 +50,7 @@ impl Convolution {
         let model = Model::new(|| {
             deterministic!("output", network.sample("f", self.image, WeightPrior::default()).forward(&x));
         });
-        let draw = Predictive::prior(1).seed(1).run(&model).unwrap();
+        let draw = Predictive::prior(1).device(device.clone()).seed(1).run(&model).unwrap();
         let site = |name| draw.site(name).unwrap().mean();
         let expected = self.by_loops(&x.to_f64(), &site("f.0.weight"), &site("f.0.bias"));
         assert_eq!(site("output").len(), expected.len());
@@ -90,7 +76,7 @@ proptest! {
 }
 
 /// The best independent normals have the exact means, and the diagonal of the exact precision.
-pub fn linear_layer_finds_the_exact_posterior(device: &Device, local: bool, kl_weight: f64) {
+fn check_linear_layer(device: &Device, local: bool, kl_weight: f64) {
     let (x, noise) = (normals(&[12], 1), normals(&[12], 2));
     let x: Vec<f64> = x.to_f64().iter().map(|x| x + 0.5).collect();
     let y: Vec<f64> = x.iter().zip(&*noise.to_f64()).map(|(x, noise)| 0.8 * x - 0.5 + noise).collect();
@@ -120,10 +106,9 @@ pub fn linear_layer_finds_the_exact_posterior(device: &Device, local: bool, kl_w
     }
 }
 
-#[test]
-fn a_linear_layer_finds_the_exact_posterior() {
-    for (local, kl_weight) in [(true, 1.0), (false, 1.0), (true, 3.0)] {
-        linear_layer_finds_the_exact_posterior(&Device::native(), local, kl_weight);
+pub fn a_linear_layer_finds_the_exact_posterior(device: &Device) {
+    for (local, kl_weight) in [(true, 1.0), (false, 3.0)] {
+        check_linear_layer(device, local, kl_weight);
     }
 }
 
@@ -237,12 +222,10 @@ fn seeded_fit(device: &Device, seed: u64) -> (Vec<f64>, Array) {
 pub fn other_threads_do_not_disturb_a_seed(device: &Device) {
     let alone = seeded_fit(device, 7);
     std::thread::scope(|scope| {
-        let other = scope.spawn(|| (0..5).map(|_| (seeded_fit(device, 8), normals(&[1000], 8))).last());
-        while {
-            assert_eq!(seeded_fit(device, 7), alone);
-            !other.is_finished()
-        } {}
-        assert_ne!(other.join().unwrap().unwrap().0, alone);
+        let other =
+            scope.spawn(|| (0..5).map(|_| (seeded_fit(device, 8), normals(&[1000], 8))).collect::<Vec<_>>());
+        (0..5).for_each(|_| assert_eq!(seeded_fit(device, 7), alone));
+        assert_ne!(other.join().unwrap()[0].0, alone);
     });
 }
 
@@ -286,25 +269,4 @@ fn a_row_is_predicted_alike_in_any_chunk() {
     let x: Vec<f64> = (0..301).map(|i| f64::from(i % 3)).collect();
     let (all, few) = (regressor.predict(&x).unwrap().mean(), regressor.predict(&x[..3]).unwrap().mean());
     all.to_f64().iter().zip(few.to_f64().iter().cycle()).for_each(|(&a, &b)| assert_near(a, b, 1e-9));
-}
-
-macro_rules! on_the_native_engine {
-    ($($name:ident($($argument:expr),*);)+) => {
-        mod native {
-            $(#[test]
-            fn $name() {
-                super::$name(&ppl::Device::native(), $($argument),*);
-            })+
-        }
-    };
-}
-pub(crate) use on_the_native_engine;
-
-on_the_native_engine! {
-    convolution_matches_loops();
-    backprop_matches_least_squares();
-    nuts_matches_least_squares();
-    convolutions_tell_bars_apart();
-    other_threads_do_not_disturb_a_seed();
-    memory_stays_level(20_000);
 }

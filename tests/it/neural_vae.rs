@@ -7,7 +7,7 @@ use ppl::models::neural::{Conv, Network};
 use ppl::prelude::*;
 
 use crate::common::normal_log_density;
-use crate::neural::{assert_near, mean, normals, on_the_native_engine};
+use crate::neural_support::{assert_near, mean, normals};
 
 /// Points near a line in the plane, and a VAE with no hidden layers, which is probabilistic PCA.
 fn linear(device: &Device, beta: f64) -> (Array, TrainedVae) {
@@ -78,9 +78,4 @@ pub fn a_bernoulli_vae_learns_two_pictures(device: &Device) {
     let exact = decoded.to_f64().chunks(4).zip(&codes).map(joint).sum::<f64>().ln();
     assert_near(vae.log_evidence(&x[..1], 2000).unwrap().item().unwrap(), exact, 0.1);
     assert!(vae.elbo(&x[..1], 500).unwrap().item().unwrap() < exact);
-}
-
-on_the_native_engine! {
-    a_linear_vae_is_probabilistic_pca();
-    a_bernoulli_vae_learns_two_pictures();
 }

@@ -90,7 +90,7 @@ impl NutsNetwork {
     fn fit(&self, task: &Task) -> Result<Posterior> {
         self.prior.check()?;
         let seed = self.seed.unwrap_or_else(fresh_seed);
-        let sampler = self.sampler.clone().init(Init::uniform(START_RADIUS));
+        let sampler = self.sampler.clone().init(Init::uniform(START_RADIUS)).device(self.device.clone());
         let chains = sampler.seed(seed).run(&self.model(task))?;
         if chains.is_empty() {
             return Err(error!(InvalidArgument, "the sampler was cancelled before it kept any draws"));
