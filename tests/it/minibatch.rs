@@ -160,3 +160,22 @@ fn whole_data_that_meets_a_batch_points_to_take() {
         assert_error(model.subsample("row", [0, 1]).trace(), ErrorKind::Shape, &["2 of its 10", "rows.take"]);
     }
 }
+
+#[test]
+fn a_batch_is_not_passed_off_as_the_whole_plate() {
+    let after_plate = |using: fn(Value) -> Value| {
+        let model = Model::new(move || {
+            deterministic!("result", using(plate!("row", 10, batch = 2, |rows| rows.take(Y))))
+        });
+        assert!(model.trace().is_ok());
+        model.subsample("row", [8, 3]).trace().and_then(|trace| trace.site("result")?.value().item())
+    };
+    let outside = after_plate(|y| observe!("y", Normal::new(0.0, 1.0), y));
+    assert_error(outside, ErrorKind::Shape, &["`y`", "`row`", "into the plate"]);
+    let indexings: [fn(Value) -> Value; 3] = [|y| y.at(1), |y| y.slice(1..), |y| y.take([1, 0])];
+    for indexing in indexings {
+        assert_error(after_plate(indexing), ErrorKind::Index, &["`row`", "2 of its 10", file!()]);
+    }
+    assert_eq!(after_plate(|y| y.unnamed().at(1)).unwrap(), 4.0);
+    assert_close(after_plate(|y| y.log_sum_exp_over("row")).unwrap(), (9.0_f64.exp() + 4.0_f64.exp()).ln());
+}

@@ -106,7 +106,7 @@ macro_rules! deterministic {
     };
 }
 
-/// Adds a term to the model's log density.
+/// Adds a term to the model's log density. In a guide it adds to the guide's, and so is subtracted from the bound.
 ///
 /// ```
 /// # extern crate ppl_core as ppl;

@@ -135,7 +135,7 @@ impl<'a, T> Model<'a, T> {
 
     /// Makes the draws reproducible. A site's draw depends on the seed and its name, not on the other sites.
     /// Of several seeds, the innermost holds. Inference and prediction have a `seed` of their own, and follow
-    /// this one only at sites that are [`block`](Self::block)ed.
+    /// this one only at sites that are [`block`](Self::block)ed after it, as in `model.seed(1).block(["x"])`.
     pub fn seed(&self, seed: u64) -> Self {
         self.handle(Seed(run::key_from(seed).into()))
     }
@@ -157,6 +157,8 @@ impl<'a, T> Model<'a, T> {
     }
 
     /// Counts the log density of every site only where `mask` is true. It must broadcast to each one's shape.
+    ///
+    /// Under NUTS and automatic guides, a latent's masked entries are standard normal on their unconstrained scale.
     pub fn mask(&self, mask: impl Data) -> Self {
         self.handle(Mask(mask.to_array()))
     }

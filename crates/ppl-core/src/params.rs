@@ -8,7 +8,8 @@ use crate::error::{Result, error};
 use crate::files::Format;
 use crate::{Array, Flow, Handler, Model, Name, Site, SiteKind};
 
-const FORMAT: Format = Format { name: "ppl-params", version: 1, noun: "parameter file" };
+/// That of [`Params::save`].
+pub const PARAMS_FORMAT: Format = Format { name: "ppl-params", version: 1, noun: "parameter file" };
 
 /// The values of `param!` sites, each on its own scale, in the order of their names.
 ///
@@ -92,12 +93,12 @@ impl Params {
 
     /// Writes a safetensors file, atomically.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        FORMAT.save(self, path.as_ref())
+        PARAMS_FORMAT.save(self, path.as_ref())
     }
 
     /// Reads a file that [`save`](Self::save) wrote. Any other file, or one that is cut off, is an error.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        FORMAT.load(path.as_ref())
+        PARAMS_FORMAT.load(path.as_ref())
     }
 }
 

@@ -44,6 +44,8 @@ pub(crate) struct Run {
     pub guards: Vec<(Id, f64)>,
     /// Whether a gradient will be taken, which a number read out of the graph would escape.
     pub differentiated: bool,
+    /// The user's line that library code is making sites for.
+    pub caller: Option<&'static Location<'static>>,
     /// The site or line being processed, which takes the blame for errors in library code.
     blamed: Option<(Option<Name>, &'static Location<'static>)>,
     error: Option<Error>,
@@ -87,6 +89,7 @@ impl Run {
             carried: Vec::new(),
             guards: Vec::new(),
             differentiated: false,
+            caller: None,
             blamed: None,
             error: None,
         })

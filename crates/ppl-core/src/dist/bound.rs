@@ -21,6 +21,8 @@ pub(crate) struct Bound {
     /// A mask not yet lined up, because observed data may still set the shape.
     loose_mask: Option<Value>,
     pub ordered: bool,
+    /// Whether it stands for a `param!`, which to the user has no distribution.
+    pub of_param: bool,
     /// The batch axes that parameters have. Observed data may give `batch` more.
     parameter_rank: usize,
 }
@@ -119,11 +121,16 @@ impl Bound {
         check_size(&[&batch[..], &support.event].concat())?;
         run::status()?;
         let parameter_rank = batch.len();
-        Ok((Self { family, support, names, batch, mask: None, loose_mask: mask, ordered, parameter_rank }, x))
+        let (loose_mask, mask, of_param) = (mask, None, false);
+        Ok((Self { family, support, names, batch, mask, loose_mask, ordered, of_param, parameter_rank }, x))
     }
 
     pub fn shape(&self) -> Dims {
         self.batch.iter().chain(&self.support.event).copied().collect()
+    }
+
+    pub fn is_masked(&self) -> bool {
+        self.mask.or(self.loose_mask).is_some()
     }
 
     pub fn add_mask(&mut self, mask: Value) {
@@ -255,23 +262,40 @@ impl Bound {
         }
     }
 
+    /// Words for an `index` into an array of `shape` that is lined up with the site. Along a minibatch they give
+    /// the row of the whole plate.
+    pub fn place(&self, shape: &[usize], index: &[usize]) -> Result<String> {
+        let mut index = index.to_vec();
+        for (position, &axis) in self.names.iter().enumerate() {
+            let along = shape.len() >= self.batch.len() && shape[position] == self.batch[position];
+            if let Some(rows) = run::with(|run| run.axes.batch(axis)?.rows).flatten().filter(|_| along) {
+                index[position] = read(rows)?.to_f64()[index[position]] as usize;
+            }
+        }
+        Ok(match index[..] {
+            [] => String::new(),
+            [only] => format!(" at index {only}"),
+            _ => format!(" at index {index:?}"),
+        })
+    }
+
     fn violation(&self, check: &Check, shape: &[usize], index: &[usize]) -> Result<Error> {
         let entry = |value: Value| {
             let own = value.shape().split_off(value.rank().saturating_sub(check.axes));
             read(index.iter().fold(value.broadcast_to([shape, &own].concat()), |value, &i| value.at(i)))
         };
         let (name, value) = (self.family.name(), entry(check.value)?);
-        let place = match index {
-            _ if check.value.rank() <= check.axes => String::new(),
-            [only] => format!(" at index {only}"),
-            _ => format!(" at index {index:?}"),
-        };
+        let place = if check.value.rank() <= check.axes { String::new() } else { self.place(shape, index)? };
         Ok(match check.parameter {
             Some((parameter, expected)) => {
                 error!(
                     InvalidParameter,
                     "the `{parameter}` of {name} is {value}{place}, but must be {expected}"
                 )
+            }
+            None if self.of_param => {
+                let support = self.support.describe(entry)?;
+                error!(OutsideSupport, "this `param!` is {value}{place}, outside its support, {support}")
             }
             None => {
                 let hint = match value.to_f64().iter().any(|x| x.is_nan()) {

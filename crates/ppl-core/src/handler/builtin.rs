@@ -60,6 +60,21 @@ impl Handler for Seed {
     }
 }
 
+/// Holds the key of an inference method.
+#[derive(Clone)]
+pub(crate) struct MethodSeed(pub Value);
+
+impl Handler for MethodSeed {
+    fn before(&mut self, site: &mut Site) -> Result<Flow> {
+        site.impose_key(self.0);
+        Ok(Flow::Continue)
+    }
+
+    fn sees_hidden(&self) -> bool {
+        true
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Block {
     /// The names to hide, each with whether it has been met.

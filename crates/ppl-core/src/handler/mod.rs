@@ -6,7 +6,7 @@ mod record;
 mod subsample;
 
 pub use assign::Assignments;
-pub(crate) use builtin::{Block, Mask, Replay, Scale, Scope, Seed, SetValue};
+pub(crate) use builtin::{Block, Mask, MethodSeed, Replay, Scale, Scope, Seed, SetValue};
 pub use record::record;
 pub(crate) use subsample::{Choice, Subsample, choose_rows};
 pub use subsample::{RowChooser, with_rows};

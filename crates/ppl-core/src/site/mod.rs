@@ -80,7 +80,11 @@ pub struct Site {
     /// The axes that hold only a batch of their plate, by position.
     batches: Vec<(usize, Batch)>,
     key: Option<Value>,
+    /// Whether the key came before the site was hidden.
+    keyed_in_sight: bool,
     pub(crate) hidden: bool,
+    /// Whether it is a `factor!` that is to lower a variational bound from a guide too.
+    pub(crate) penalty: bool,
 }
 
 impl Site {
@@ -213,7 +217,17 @@ impl Site {
 
     /// The first key given stands, so a seed inside a model holds against one outside.
     pub(crate) fn offer_key(&mut self, key: Value) {
-        self.key.get_or_insert(key);
+        if self.key.is_none() {
+            (self.key, self.keyed_in_sight) = (Some(key), !self.hidden);
+        }
+    }
+
+    /// As `offer_key`, for inference. A seed around a whole model must not freeze the noise hidden in it.
+    pub(crate) fn impose_key(&mut self, key: Value) {
+        if self.hidden && !self.keyed_in_sight {
+            self.drop_key();
+        }
+        self.offer_key(key);
     }
 
     pub(crate) fn drop_key(&mut self) {

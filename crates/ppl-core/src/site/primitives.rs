@@ -50,7 +50,7 @@ fn statement(
     fill: impl FnOnce(&mut Site) -> Result<()>,
 ) -> Value {
     assert!(run::is_active(), "site `{name}`: {}", run::outside_any_run());
-    let location = Location::caller();
+    let location = run::with(|run| run.caller).flatten().unwrap_or(Location::caller());
     let value = run::blaming(Some(&name), location, || {
         run::checked(|run| {
             run.sites += 1;
@@ -75,7 +75,9 @@ fn statement(
             scale: 1.0.into(),
             batches: Vec::new(),
             key: None,
+            keyed_in_sight: false,
             hidden: false,
+            penalty: false,
         };
         if kind != SiteKind::Param {
             site.find_batches();
@@ -100,7 +102,9 @@ fn computed(name: Name, kind: SiteKind, value: Value, support: Support) -> Value
             let frame = run.align(&mut operands, &plates, &plates.names)?;
             Ok((run.value(&operands[0].tensor)?, frame))
         })?;
-        let bound = Bound::within(Flat::on(support).expand(&frame.shape[frame.names.len()..]), &frame.names)?;
+        let mut bound =
+            Bound::within(Flat::on(support).expand(&frame.shape[frame.names.len()..]), &frame.names)?;
+        bound.of_param = kind == SiteKind::Param;
         spread.set(aligned.broadcast_to(bound.shape()));
         Ok(bound)
     };
@@ -125,6 +129,7 @@ pub fn observe(name: impl Into<Name>, dist: impl Into<Dist>, data: impl Observat
     let fill = |site: &mut Site| {
         let Some(data) = data.into_value() else { return Ok(()) };
         check_axis_order(site, data)?;
+        check_batches(site, data)?;
         site.observe(data)
     };
     statement(name.into(), SiteKind::Observe, || Bound::at_site(dist.into()), fill)
@@ -148,6 +153,24 @@ fn check_axis_order(site: &Site, data: Value) -> Result<()> {
             Shape,
             "the data could line up with the axes {listed:?} in more than one way; \
              put the site in those plates, or give the data's order with `Value::from(y).named([..])`"
+        ))
+    })
+}
+
+/// Only a site that has the axis of a batch is scaled to stand for the whole plate.
+fn check_batches(site: &Site, data: Value) -> Result<()> {
+    if data.constant().is_some() {
+        return Ok(());
+    }
+    run::checked(|run| {
+        let names = run.tensor(data)?.names;
+        let stray = |axis: &&usize| run.axes.batch(**axis).is_some() && !site.bound.names.contains(axis);
+        let Some(&axis) = names.iter().find(stray) else { return Ok(()) };
+        let name = run.axes.name(axis);
+        Err(error!(
+            Shape,
+            "the data is a batch of the plate `{name}`, but the site is outside it, and would not be scaled \
+             to stand for all its rows; move the `observe!` into the plate"
         ))
     })
 }

@@ -64,6 +64,14 @@ pub fn adopt_draw(site: &mut Site, guide: &Site) -> Result<()> {
     if sorted(own.clone()) != sorted(given.clone()) {
         return Err(error!(Shape, "the site has shape {own:?} in the model, but {given:?} in the guide"));
     }
+    if site.bound.is_masked() != guide.bound.is_masked() {
+        let (masked, other) = if site.bound.is_masked() { ("model", "guide") } else { ("guide", "model") };
+        return Err(error!(
+            InvalidArgument,
+            "this latent is masked in the {masked} but not in the {other}, which leaves no valid bound; \
+             give it the same mask in both"
+        ));
+    }
     site.set_value(guide.value().unwrap_or(Value::INVALID))?;
     let aligned = site.plain_value().zip(guide.plain_value()).is_some_and(|(own, given)| own.is(given));
     match covers(site.support(), guide.support(), aligned)? {

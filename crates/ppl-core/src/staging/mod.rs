@@ -22,8 +22,9 @@ pub use objective::{
     PlateFrame, analytic_kl, depends_on, each_depends_on, site_plates, site_scale, unscaled_log_density,
 };
 pub use sites::{
-    constrain_site, explain_density, explain_parameters, free_shape, log_joint, parameters_hold, plain_value,
-    redraw_site, seeded, sum_alike, unconstrain_site, unseed_site, validity,
+    constrain_site, describe_support, explain_data, explain_density, explain_parameters, free_shape,
+    log_joint, parameters_hold, plain_value, redraw_site, seeded, sum_alike, unconstrain_site, unseed_site,
+    validity,
 };
 pub use staged::Staged;
 pub use state::State;

@@ -1,6 +1,7 @@
 //! What inference does with sites: unconstraining them, adding up their densities, and finding the one at fault.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
@@ -8,14 +9,15 @@ use super::read;
 use crate::array::unravel;
 use crate::dist::Bound;
 use crate::error::{Result, error};
-use crate::graph::Id;
-use crate::handler::Seed;
+use crate::graph::{Id, Op};
+use crate::handler::MethodSeed;
 use crate::value::Tensor;
 use crate::{Model, Site, Value, run};
 
-/// `model`, with the draws that nothing else seeds keyed by the scalar `key`.
+/// `model`, with the draws that nothing else seeds keyed by the scalar `key`. A hidden site keeps only a seed
+/// that it met before it was hidden.
 pub fn seeded<'a, T>(model: &Model<'a, T>, key: Value) -> Model<'a, T> {
-    model.handle(Seed(key))
+    model.handle(MethodSeed(key))
 }
 
 /// Undoes the seeds that the site has met, so that the next one holds.
@@ -33,11 +35,28 @@ pub fn free_shape(site: &Site) -> Vec<usize> {
     site.support().free_shape(&site.shape())
 }
 
-/// Gives the site the value whose unconstrained form is `free`, and returns the log Jacobian.
+/// Gives the site the value whose unconstrained form is `free`, and returns the log Jacobian. For masked entries
+/// that is a standard normal log density, which leaves the other sites' posterior and the evidence alone.
 pub fn constrain_site(site: &mut Site, free: Value) -> Value {
-    let constrained = site.support().constrain(free);
+    if site.bound.is_masked() {
+        // A mask that does not fit fails the run.
+        _ = Arc::make_mut(&mut site.bound).settle_mask();
+    }
+    let constrained = match site.bound.mask {
+        Some(mask) => site.support().constrain_masked(free, mask, &site.bound.batch),
+        None => site.support().constrain(free),
+    };
     site.set_trusted(constrained.value);
     constrained.log_jacobian
+}
+
+/// The site's support, in words that stay the same from run to run.
+pub fn describe_support(site: &Site) -> Result<String> {
+    let support = site.support();
+    match support.lower.varies() || support.upper.varies() {
+        true => Ok("a set whose bounds vary".to_owned()),
+        false => support.describe(read),
+    }
 }
 
 /// Gives a random site a draw from its distribution, if there is a way to draw one.
@@ -129,12 +148,41 @@ pub fn explain_density(sites: &[Site]) -> Result<()> {
         let Some(terms) = site.terms(Bound::log_density).map(read).transpose()? else { return Ok(()) };
         let numbers = terms.to_f64();
         let Some(position) = numbers.iter().position(|term| !term.is_finite()) else { return Ok(()) };
-        let place = match unravel(position, terms.shape())[..] {
-            [] => String::new(),
-            [only] => format!(" at index {only}"),
-            ref index => format!(" at index {index:?}"),
-        };
+        let place = site.bound.place(terms.shape(), &unravel(position, terms.shape()))?;
         Err(error!(Numerical, "the log density is {}{place}", numbers[position]))
     };
     sites.iter().try_for_each(|site| site.blaming(|| explain(site)))
+}
+
+/// As [`explain_density`], but only for a site whose density is computed from data that is not finite.
+pub fn explain_data(sites: &[Site]) -> Result<()> {
+    for site in sites {
+        let Some(terms) = site.unscaled_terms(Bound::log_density) else { continue };
+        if reads_missing_data(terms)? {
+            explain_density(std::slice::from_ref(site))?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether data that is NaN, or an infinite row of a table, reaches `value` with no choice on the way, such as a
+/// mask, that could leave it out.
+fn reads_missing_data(value: Value) -> Result<bool> {
+    run::checked(|run| {
+        let (mut waiting, mut seen) = (vec![run.tensor(value)?.id], FxHashSet::default());
+        while let Some(id) = waiting.pop() {
+            let op = run.graph.op(id);
+            if run.graph.varies(id) {
+                if op != Op::Select && seen.insert(id) {
+                    waiting.extend(run.graph.args(id));
+                }
+                continue;
+            }
+            let missing = |x: &f64| x.is_nan() || (x.is_infinite() && matches!(op, Op::Rows(_)));
+            if run.reader.read(&run.graph, id)?.iter().any(missing) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    })
 }

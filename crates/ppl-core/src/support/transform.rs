@@ -1,6 +1,7 @@
 //! The bijections between supports and unconstrained numbers.
 
 use super::{Kind, Support};
+use crate::dist::{Distribution, Normal};
 use crate::error::error;
 use crate::{Value, concat_in};
 
@@ -8,6 +9,8 @@ use crate::{Value, concat_in};
 pub(crate) struct Constrained {
     pub value: Value,
     pub log_jacobian: Value,
+    /// The terms of that sum, with the axes of the value, or a lone 0.
+    log_slopes: Value,
 }
 
 /// 1 where there is a bound. One that varies is taken to be finite.
@@ -81,7 +84,17 @@ impl Support {
                 [Value::failure(error!(Unsupported, "whole numbers have no unconstrained form")); 2]
             }
         };
-        Constrained { value, log_jacobian: log_slopes.sum() }
+        Constrained { value, log_jacobian: log_slopes.sum(), log_slopes }
+    }
+
+    /// As [`constrain`](Self::constrain), for values of the shape `batch` that have a density only where `mask` is
+    /// true. The others would be improper, so a standard normal on their free form takes the Jacobian's place.
+    pub(crate) fn constrain_masked(&self, free: Value, mask: Value, batch: &[usize]) -> Constrained {
+        let (constrained, axes) = (self.constrain(free), self.event.len());
+        let each = |terms: Value| terms.sum_last(axes.min(terms.rank()));
+        let stand_in = Normal::new(0.0, 1.0).log_density(free);
+        let terms = mask.select(each(constrained.log_slopes), each(stand_in)).broadcast_to(batch);
+        Constrained { log_jacobian: terms.sum(), ..constrained }
     }
 
     fn constrain_ordered(&self, free: Value) -> [Value; 2] {

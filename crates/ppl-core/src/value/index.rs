@@ -4,13 +4,17 @@ use std::ops::{Bound, RangeBounds};
 
 use super::{Axis, Frame, Operand, Tensor, Value, check_size};
 use crate::array::Dims;
-use crate::error::error;
+use crate::error::{Result, error};
 use crate::graph::{Op, check_indices};
+use crate::run::Run;
+use crate::site::Batch;
 
 /// # Indexing
 ///
 /// These work by position, so inside a plate the first axis is the plate's.
 /// The `_in` forms take any [`Axis`]: `p.at_in(-1, 0)` is the first column.
+///
+/// An axis that holds a minibatch cannot be indexed, since its positions are not the rows of the plate.
 impl Value {
     /// Entry `index` of the first axis: an element of a vector, or a row of a matrix.
     #[track_caller]
@@ -21,8 +25,14 @@ impl Value {
     /// Entry `index` of `axis`, which the result lacks.
     #[track_caller]
     pub fn at_in(self, axis: impl Axis, index: usize) -> Self {
+        self.entry(index, |run, tensor| run.indexable(tensor, &axis))
+    }
+
+    /// Entry `index` of the axis that `find` gives.
+    #[track_caller]
+    pub(super) fn entry(self, index: usize, find: impl FnOnce(&Run, &Tensor) -> Result<usize>) -> Self {
         self.transform(|run, mut tensor| {
-            let axis = run.position(&tensor, &axis)?;
+            let axis = find(run, &tensor)?;
             let mut shape = run.graph.dims(tensor.id);
             if index >= shape.remove(axis) {
                 let shape = run.describe(&tensor);
@@ -48,7 +58,7 @@ impl Value {
     #[track_caller]
     pub fn slice_in(self, axis: impl Axis, range: impl RangeBounds<usize>) -> Self {
         self.transform(|run, mut tensor| {
-            let axis = run.position(&tensor, &axis)?;
+            let axis = run.indexable(&tensor, &axis)?;
             let mut shape = run.graph.dims(tensor.id);
             let start = match range.start_bound() {
                 Bound::Included(&start) => start,
@@ -93,7 +103,7 @@ impl Value {
     pub fn take_in(self, axis: impl Axis, indices: impl Into<Value>) -> Self {
         let indices = indices.into();
         self.transform(|run, tensor| {
-            let (axis, indices) = (run.position(&tensor, &axis)?, run.tensor(indices)?);
+            let (axis, indices) = (run.indexable(&tensor, &axis)?, run.tensor(indices)?);
             let (given, picks) = (run.graph.dims(tensor.id), run.graph.dims(indices.id));
             let shape = [&given[..axis], &picks, &given[axis + 1..]].concat();
             check_size(&shape)?;
@@ -136,5 +146,20 @@ impl Value {
         let columns = Self::from((0..width).collect::<Vec<_>>()).take(indices);
         let positions = Self::from(starts).reshape(shape) + columns;
         rows.flatten().take(positions.broadcast_to(&frame.shape)).with_names(&frame.names)
+    }
+}
+
+impl Run {
+    /// The position of `axis`, unless it holds rows that the method chose.
+    fn indexable(&self, tensor: &Tensor, axis: &impl Axis) -> Result<usize> {
+        let position = self.position(tensor, axis)?;
+        let Some(&axis) = tensor.names.get(position) else { return Ok(position) };
+        let Some(Batch { size, rows: Some(_) }) = self.axes.batch(axis) else { return Ok(position) };
+        let (name, len) = (self.axes.name(axis), self.axes.size(axis));
+        Err(error!(
+            Index,
+            "the plate `{name}` holds a batch of {len} of its {size} rows, so an index along it would not be \
+             a row's number; drop the plate's `batch`, or call `unnamed` first if you mean places in the batch"
+        ))
     }
 }

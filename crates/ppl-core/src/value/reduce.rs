@@ -107,7 +107,8 @@ impl Value {
             return self.sum_over(axis).ln();
         }
         if size <= SHORT_AXIS {
-            return (1..size).fold(self.at_in(axis, 0), |total, i| total.log_add_exp(self.at_in(axis, i)));
+            let entry = |i| self.entry(i, |_, _| Ok(axis));
+            return (1..size).fold(entry(0), |total, i| total.log_add_exp(entry(i)));
         }
         let top = self.largest_over(axis).detach();
         let mut kept = self.shape();
