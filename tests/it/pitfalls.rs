@@ -144,10 +144,12 @@ fn more_draws_than_can_be_kept_are_refused_at_once() {
 
 #[test]
 fn draws_from_an_unfinished_variational_fit_carry_a_warning() {
-    let warns = |draws: &Draws| draws.summary().warnings().contains(&Warning::NotConverged);
+    let warns = |draws: &Draws| {
+        draws.summary().warnings().iter().any(|warning| matches!(warning, Warning::NotConverged { .. }))
+    };
     for (mean, unfinished) in [(5000.0, true), (1.0, false)] {
         let model = Model::new(move || deterministic!("twice", 2.0 * sample!("x", Normal::new(mean, 1.0))));
-        let draws = Svi::new(AutoNormal::new()).seed(1).run(&model).unwrap().sample(500).unwrap();
+        let draws = Svi::new(AutoNormal::new()).steps(2000).seed(1).run(&model).unwrap().sample(500).unwrap();
         assert_eq!(warns(&draws), unfinished);
         assert_eq!(warns(&Predictive::new(&draws).run(&model).unwrap()), unfinished);
     }

@@ -132,3 +132,22 @@ fn an_importance_bound_over_discrete_rows_has_the_gradient_of_its_exact_value() 
     let slope = numbers(&fit, "logit")[0] / 1e-9 / 100.0 / 4000.0;
     assert_near(&[fit.elbo() / 4000.0, slope], &[exact(0.0), (exact(1e-5) - exact(-1e-5)) / 2e-5], 0.01);
 }
+
+#[test]
+fn the_particles_of_a_weighted_bound_share_blocked_noise() {
+    let model = Model::new(|| {
+        let shift = sample!("shift", Normal::new(0.0, 2.0));
+        plate!("row", 10, {
+            observe!("x", Normal::new(sample!("z", Normal::new(0.0, 1.0)) + shift, 3.0), [0.0; 10])
+        });
+    });
+    let guide = Model::new(|| {
+        let center = param!("center", 0.0);
+        plate!("row", 10, { sample!("z", Normal::new(center, 1.0)) });
+    });
+    let svi = seeded(guide).objective(Elbo::importance_weighted(100)).optimizer(Optimizer::sgd(1e-9));
+    // Given the shift, each row is Normal(shift, sqrt 10). A step's bound has an sd of 2.8.
+    let expected = 10.0 * normal_log_density(2.0, 0.0, 10.0_f64.sqrt());
+    let losses = svi.steps(4000).run(&model.block(["shift"])).unwrap().losses().iter().sum::<f64>();
+    assert_near(&[-losses / 4000.0], &[expected], 0.18);
+}

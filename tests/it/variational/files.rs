@@ -45,7 +45,7 @@ fn a_stored_checkpoint_of_the_first_version_still_resumes() {
     let run = checkpointed().resume(fixture("checkpoint-v1.safetensors"), &conjugate()).unwrap();
     assert_eq!(run.steps(), 35);
     let whole = checkpointed().seed(1).run(&conjugate()).unwrap();
-    assert_near(run.complete().unwrap().losses(), whole.losses(), 1e-9);
+    assert_near(run.run_to_end().unwrap().losses(), whole.losses(), 1e-9);
 }
 
 #[test]
@@ -95,6 +95,18 @@ fn a_checkpoint_for_another_run_says_what_differs() {
             &[&words[..], &["checkpoint-v1"]].concat(),
         );
     }
+    let guide = |family: fn(Value, Value) -> Dist, support: fn() -> Support| {
+        let spread = move || param!("spread", 1.0, support());
+        Svi::new(Model::new(move || sample!("mu", family(param!("center", 0.0), spread())))).steps(40)
+    };
+    let heavy = guide(|center, spread| Cauchy::new(center, spread).into(), Support::positive);
+    assert_error(heavy.resume(&path, &conjugate()), InvalidArgument, &["guide", "Normal", "Cauchy"]);
+    let bounded = guide(|center, spread| Normal::new(center, spread).into(), || Support::interval(0.0, 5.0));
+    assert_error(
+        bounded.resume(&path, &conjugate()),
+        InvalidArgument,
+        &["supports", "spread", "from 0 to 5"],
+    );
     let other = Model::new(|| sample!("mu", Cauchy::new(0.0, 1.0)));
     assert_error(checkpointed().resume(&path, &other), InvalidArgument, &["model", "Cauchy"]);
 }
@@ -109,7 +121,7 @@ fn a_resumed_run_stops_where_the_unbroken_one_does() {
         let mut run = svi.start(&conjugate()).unwrap();
         run.advance(steps).unwrap();
         run.save(&path).unwrap();
-        assert_eq!(svi.resume(&path, &conjugate()).unwrap().complete().unwrap().losses(), whole.losses());
+        assert_eq!(svi.resume(&path, &conjugate()).unwrap().run_to_end().unwrap().losses(), whole.losses());
     }
 }
 
@@ -121,4 +133,15 @@ fn params_apply_through_scopes_and_check_shapes() {
     assert_eq!(trace.site("layer/bias").unwrap().value().item().unwrap(), 1.0);
     let misshapen = Params::from_iter([("layer/bias", vec![1.0, 2.0])]);
     assert_error(misshapen.apply(&layer).trace(), Shape, &["`layer/bias`", "[]", "[2]"]);
+}
+
+#[test]
+fn a_guide_is_drawn_from_again_with_its_saved_params() {
+    let (svi, path) = (seeded(AutoNormal::new()), tempfile::NamedTempFile::new().unwrap().into_temp_path());
+    let fit = svi.clone().steps(100).run(&conjugate()).unwrap();
+    fit.params().save(&path).unwrap();
+    let again = svi.init_params(&Params::load(&path).unwrap()).start(&conjugate()).unwrap().finish().unwrap();
+    let [first, again] =
+        [fit, again].map(|fit| fit.sample(10).unwrap().site("mu").unwrap().values().unwrap());
+    assert_eq!(first, again);
 }

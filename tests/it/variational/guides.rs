@@ -4,6 +4,7 @@ use ppl::prelude::*;
 use ppl::{Guide, Warning};
 
 use super::{EVIDENCE, assert_near, assert_normal, conjugate, normal_guide, numbers, seeded};
+use crate::common::assert_moments;
 
 #[test]
 fn the_mean_field_guide_finds_a_conjugate_posterior_and_its_evidence() {
@@ -18,7 +19,7 @@ fn the_mean_field_guide_finds_a_conjugate_posterior_and_its_evidence() {
     assert!((fit.elbo() - EVIDENCE).abs() < 0.05 && fit.converged() && fit.skipped() == 0, "{fit:?}");
     assert_eq!(fit.losses(), seeded(AutoNormal::new()).run(&model).unwrap().losses());
     assert!(draws.summary().warnings().is_empty());
-    assert_eq!(fit.keep(["scale"]).sample(10).unwrap().site_names().len(), 1);
+    assert_eq!([&fit.keep(["scale"]), &fit].map(|fit| fit.sample(10).unwrap().site_names().len()), [1, 3]);
 }
 
 #[test]
@@ -99,12 +100,14 @@ fn a_name_in_both_model_and_guide_is_one_parameter() {
 }
 
 #[test]
-fn blocked_sites_draw_afresh_and_a_seed_does_not_freeze_the_guide() {
+fn blocked_sites_draw_afresh_and_a_seed_does_not_freeze_them_or_the_guide() {
     // The expected loss is (w - 1)² / 2 + w² / 2.
     let noisy = Model::new(|| {
         observe!("y", Normal::new(param!("w", 0.0) * sample!("noise", Normal::new(1.0, 1.0)), 1.0), 1.0)
     });
-    assert_near(&numbers(&seeded(AutoDelta::new()).run(&noisy.block(["noise"])).unwrap(), "w"), &[0.5], 0.04);
+    for model in [noisy.block(["noise"]), noisy.block(["noise"]).seed(3)] {
+        assert_near(&numbers(&seeded(AutoDelta::new()).run(&model).unwrap(), "w"), &[0.5], 0.04);
+    }
     assert_near(&numbers(&seeded(normal_guide().seed(5)).run(&conjugate()).unwrap(), "spread"), &[0.5], 0.03);
 }
 
@@ -150,6 +153,26 @@ fn an_automatic_guide_looks_for_a_start_that_works() {
             0.01,
         );
     }
+}
+
+#[test]
+fn the_padding_of_a_masked_latent_changes_nothing() {
+    // On the log scale each row that is present is Normal(mu, sqrt 2).
+    let present = [true, false, true];
+    let model = Model::new(|| {
+        let mu = sample!("mu", Normal::new(0.0, 1.0));
+        plate!("row", 3, {
+            let z = deterministic!("log_z", sample!("z", LogNormal::new(mu, 1.0).mask(present)).ln());
+            observe!("y", Normal::new(z, 1.0).mask(present), [1.0, f64::NAN, 3.0]);
+            sample!("shares", Dirichlet::new([30.0, 30.0, 30.0]).mask(present));
+        });
+    });
+    let fit = seeded(AutoMultivariateNormal::new()).run(&model).unwrap();
+    assert_normal(&fit.sample(20_000).unwrap(), "mu", 1.0, 0.5_f64.sqrt());
+    let evidence = -(std::f64::consts::TAU * 8.0_f64.sqrt()).ln() - 1.5;
+    assert!(fit.converged() && (fit.elbo() - evidence).abs() < 0.1, "{fit:?} against {evidence}");
+    let draws = Nuts::new().seed(1).run(&model).unwrap();
+    assert_moments(&draws, "log_z", &[1.0, 0.0, 2.0], &[0.625_f64.sqrt(), 1.0, 0.625_f64.sqrt()]);
 }
 
 #[model]

@@ -1,11 +1,14 @@
 //! Variational inference, held against closed forms.
 
+mod batches;
 mod bounds;
 mod files;
 mod guides;
 pub mod on_device;
 mod optimizers;
 mod refusals;
+mod ridges;
+mod skips;
 mod stopping;
 
 use ppl::prelude::*;

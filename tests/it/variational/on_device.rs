@@ -156,24 +156,24 @@ pub fn a_step_with_no_finite_gradient_changes_nothing(device: &Device) {
     // A point estimate draws nothing, so the runs can differ only by what the skipped step left behind.
     let svi = seeded(AutoDelta::new()).optimizer(Optimizer::adamw(0.05, 0.1)).device(device.clone());
     let [mut broken, mut whole] = [(); 2].map(|()| svi.start(&conjugate()).unwrap());
-    for steps in [0, 50] {
-        broken.advance(steps).unwrap();
+    for _ in 0..2 {
         assert!(broken.step(&kinked()).unwrap().is_nan());
+        (0..3).for_each(|_| _ = broken.step(&conjugate()).unwrap());
     }
-    broken.advance(10).unwrap();
-    whole.advance(60).unwrap();
+    whole.advance(6).unwrap();
     assert_eq!((broken.params().unwrap(), broken.losses()), (whole.params().unwrap(), whole.losses()));
 
     let mut run = brief(normal_guide(), device).start(&conjugate()).unwrap();
-    run.advance(50).unwrap();
+    run.advance(596).unwrap();
     run.step(&kinked()).unwrap();
-    let fit = run.complete().unwrap();
+    (0..3).for_each(|_| _ = run.step(&conjugate()).unwrap());
+    let fit = run.finish().unwrap();
     assert_near(
         &[numbers(&fit, "center")[0], numbers(&fit, "spread")[0], fit.elbo()],
         &[1.5, 0.5, EVIDENCE],
         0.05,
     );
-    assert_eq!((fit.skipped(), fit.losses().len()), (1, 599));
+    assert_eq!((fit.skipped(), fit.losses().len(), fit.converged()), (1, 599, true));
 }
 
 pub fn a_fit_with_no_finite_gradient_names_the_step_and_the_parameter(device: &Device) {
@@ -201,7 +201,7 @@ pub fn a_resumed_run_is_the_unbroken_one(device: &Device) {
         run.save(&path).unwrap();
         run = svi().resume(&path, &model).unwrap();
     }
-    let resumed = run.complete().unwrap();
+    let resumed = run.run_to_end().unwrap();
     assert_eq!(
         (whole.params(), whole.losses(), whole.converged()),
         (resumed.params(), resumed.losses(), resumed.converged())

@@ -33,6 +33,8 @@ fn a_guide_is_checked_against_the_model_before_the_first_step() {
         &["`s`", "Normal", "from 0 up"],
     );
     refused(Model::new(|| sample!("s", Poisson::new(center()))), OutsideSupport, &["`s`", "whole numbers"]);
+    refused(Model::new(valid).mask(false), InvalidArgument, &["`s`", "masked in the guide", "same mask"]);
+    refused(Model::new(|| param!("gap", f64::NAN)), OutsideSupport, &["`gap`", "this `param!` is NaN"]);
     refused(Model::new(|| sample!("s", HalfNormal::new(1.0))), Unsupported, &["nothing to infer"]);
 }
 

@@ -1,10 +1,9 @@
 //! When a fit stops, and what it says of itself.
 
+use ppl::CancelToken;
 use ppl::prelude::*;
-use ppl::{CancelToken, ErrorKind};
 
 use super::{assert_near, conjugate, normal_guide, numbers, seeded};
-use crate::common::assert_error;
 
 fn raised(model: Model<'static, Value>, constant: f64) -> Model<'static> {
     Model::new(move || {
@@ -80,37 +79,6 @@ fn a_cancelled_run_keeps_what_it_has() {
     let mut run = seeded(normal_guide()).cancel_with(&token).start(&conjugate()).unwrap();
     run.advance(3000).unwrap();
     token.cancel();
-    let fit = run.complete().unwrap();
+    let fit = run.run_to_end().unwrap();
     assert!(fit.steps() == 3000 && !fit.converged(), "{fit:?}");
-}
-
-#[test]
-fn steps_that_are_not_finite_are_skipped_and_too_many_are_an_error() {
-    let walled = |width: f64| {
-        Model::new(move || {
-            factor!("wall", sample!("x", Normal::new(0.0, 1.0)).abs().lt(width).select(0.0, f64::NAN))
-        })
-    };
-    let from_zero = || seeded(AutoNormal::new().init(Init::uniform(0.0)));
-    let fit = from_zero().run(&walled(3.0)).unwrap();
-    assert!(fit.skipped() > 0 && fit.losses().iter().all(|loss| loss.is_finite()));
-    assert_error(from_zero().run(&walled(1e-9)), ErrorKind::Numerical, &["`wall`", "step 99", "NaN"]);
-    assert_error(
-        seeded(AutoNormal::new()).run(&walled(1e-9)),
-        ErrorKind::Initialization,
-        &["`wall`", "100 tries"],
-    );
-}
-
-#[test]
-fn a_factorisation_that_fails_skips_its_step() {
-    let model = Model::new(|| {
-        let r = sample!("mu", Normal::new(0.0, 0.5));
-        factor!(
-            "determinant",
-            0.01 * stack([stack([1.0.into(), r]), stack([r, 1.0.into()])]).cholesky().sum()
-        );
-    });
-    let fit = seeded(normal_guide()).steps(1000).run(&model).unwrap();
-    assert!(fit.steps() == 1000 && (10..200).contains(&fit.skipped()), "{}", fit.skipped());
 }

@@ -21,6 +21,7 @@ pub(crate) use self::chain::ChainDraws;
 pub(crate) use self::layout::{Layout, Role, Slot};
 pub use self::site::SiteDraws;
 use crate::diagnostics::{self, Dependence, Series};
+use crate::summary::Warning;
 use crate::transition::Transition;
 
 /// How a set of draws came about.
@@ -63,10 +64,8 @@ pub struct Draws {
     store: Arc<Store>,
     log_weights: Option<Arc<[f64]>>,
     origin: Origin,
-    /// Whether they come from an approximation whose optimiser had not settled.
-    unsettled: bool,
-    /// The Pareto k of the approximation that they come from, if it is known to be too high.
-    high_pareto_k: Option<f64>,
+    /// What is wrong with the approximation that they come from.
+    caveats: Vec<Warning>,
     device: Device,
 }
 
@@ -83,8 +82,7 @@ impl Draws {
             store: Arc::new(store),
             log_weights: None,
             origin,
-            unsettled: false,
-            high_pareto_k: None,
+            caveats: Vec::new(),
             device: Device::native(),
         }
     }
@@ -93,20 +91,12 @@ impl Draws {
         Self { device: device.clone(), ..self }
     }
 
-    pub(crate) fn with_unsettled(self, unsettled: bool) -> Self {
-        Self { unsettled, ..self }
+    pub(crate) fn with_caveats(self, caveats: Vec<Warning>) -> Self {
+        Self { caveats, ..self }
     }
 
-    pub(crate) fn with_high_pareto_k(self, high_pareto_k: Option<f64>) -> Self {
-        Self { high_pareto_k, ..self }
-    }
-
-    pub(crate) fn high_pareto_k(&self) -> Option<f64> {
-        self.high_pareto_k
-    }
-
-    pub(crate) fn is_unsettled(&self) -> bool {
-        self.unsettled
+    pub(crate) fn caveats(&self) -> &[Warning] {
+        &self.caveats
     }
 
     /// The same draws with one unnormalised log weight each, in the order of the chains.

@@ -10,6 +10,9 @@ pub(crate) use update::Pace;
 
 use crate::mcmc::{check_positive, invalid};
 
+/// How many gradients of a parameter Adam's mean square is to span.
+const REMEMBERED_GRADIENTS: f64 = 100.0;
+
 /// A rule for moving parameters down a noisy gradient. It works on their unconstrained forms.
 ///
 /// ```
@@ -27,6 +30,8 @@ pub struct Optimizer {
     /// That of its square, and the number added to its root: Adam has them, and SGD does not.
     square_decay: Option<f64>,
     epsilon: Option<f64>,
+    /// Whether the user gave the betas.
+    betas_given: bool,
     adaptive: bool,
     weight_decay: f64,
     clip_norm: Option<f64>,
@@ -37,7 +42,7 @@ pub struct Optimizer {
 impl Optimizer {
     /// Adam (Kingma and Ba, 2015), with betas of 0.9 and 0.999, an epsilon of 1e-8 and a constant rate.
     pub fn adam(rate: f64) -> Self {
-        Self { adaptive: true, ..Self::sgd(rate).betas(0.9, 0.999).epsilon(1e-8) }
+        Self { adaptive: true, momentum: 0.9, square_decay: Some(0.999), ..Self::sgd(rate).epsilon(1e-8) }
     }
 
     /// AdamW (Loshchilov and Hutter, 2019): each step also shrinks the parameters by `rate * decay`.
@@ -52,6 +57,7 @@ impl Optimizer {
             momentum: 0.0,
             square_decay: None,
             epsilon: None,
+            betas_given: false,
             adaptive: false,
             weight_decay: 0.0,
             clip_norm: None,
@@ -66,8 +72,11 @@ impl Optimizer {
     }
 
     /// The decay rates of Adam's running means of the gradient and of its square.
+    ///
+    /// Unless they are given, the second is raised to span 100 epochs where the rows of a minibatch plate have
+    /// parameters of their own.
     pub fn betas(self, first: f64, second: f64) -> Self {
-        Self { momentum: first, square_decay: Some(second), ..self }
+        Self { momentum: first, square_decay: Some(second), betas_given: true, ..self }
     }
 
     /// What Adam adds to the root mean square of the gradient before dividing by it.
@@ -94,6 +103,16 @@ impl Optimizer {
     /// of their jitter.
     pub fn averaged(self, fraction: f64) -> Self {
         Self { averaged: Some(fraction), ..self }
+    }
+
+    /// For parameters of which some have a gradient only once in an `epoch` of steps. A mean square that holds
+    /// little but the latest gradient would make each move the sign of it, which biases the fit.
+    pub(crate) fn for_epoch(self, epoch: usize) -> Self {
+        if self.betas_given || epoch == 1 {
+            return self;
+        }
+        let least = 1.0 - 1.0 / (REMEMBERED_GRADIENTS * epoch as f64);
+        Self { square_decay: self.square_decay.map(|decay| decay.max(least)), ..self }
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
@@ -134,6 +153,11 @@ impl Optimizer {
         self.adaptive
     }
 
+    /// Whether it comes to rest short of the lowest loss, by design.
+    pub(crate) fn shrinks(&self) -> bool {
+        self.weight_decay > 0.0
+    }
+
     /// The settings, one to a line, in words that stored checkpoints are compared by.
     pub(crate) fn describe(&self) -> Vec<String> {
         let optional = |setting: Option<f64>| setting.map_or("none".to_owned(), |number| number.to_string());
@@ -156,6 +180,6 @@ impl Optimizer {
 /// Neural networks need a lower rate.
 impl Default for Optimizer {
     fn default() -> Self {
-        Self::adam(0.05).betas(0.9, 0.99).schedule(Schedule::cosine()).averaged(0.25)
+        Self { square_decay: Some(0.99), ..Self::adam(0.05) }.schedule(Schedule::cosine()).averaged(0.25)
     }
 }

@@ -12,6 +12,8 @@ use crate::draws::{Column, Draws, Role};
 const MAX_R_HAT: f64 = 1.01;
 const MIN_ESS: f64 = 400.0;
 const MIN_BFMI: f64 = 0.3;
+const STAY_IN_SUPPORT: &str = "Make every draw of the guide valid: state constraints as supports, such as with \
+                               `truncated` or `ordered`, and not with `factor!`.";
 
 /// A reason to distrust a run. Its printed form says what to try.
 #[derive(Clone, Debug, PartialEq)]
@@ -25,8 +27,28 @@ pub enum Warning {
         /// The draws that were finished.
         draws: usize,
     },
-    /// The draws come from a variational fit that was still improving when it stopped.
-    NotConverged,
+    /// The draws come from a variational fit that skipped too many of its last steps, and is biased by that.
+    #[non_exhaustive]
+    SkippedSteps {
+        /// The steps whose loss or gradient was not finite.
+        count: usize,
+        /// The last steps, which they are among.
+        steps: usize,
+        /// What goes wrong in one of them, if that can be found again.
+        cause: Option<String>,
+    },
+    /// The draws come from a variational fit that had not reached its optimum when it stopped.
+    #[non_exhaustive]
+    NotConverged {
+        /// The steps that it took.
+        steps: usize,
+    },
+    /// The draws come from a guide that often draws values which the model rules out.
+    #[non_exhaustive]
+    ImpossibleDraws {
+        /// The share of such draws.
+        share: f64,
+    },
     /// The draws come from a guide whose importance ratios show that it misses part of the posterior.
     #[non_exhaustive]
     HighParetoK {
@@ -115,8 +137,6 @@ pub(super) fn find_all(draws: &Draws, columns: &[Column], rows: &[SummaryRow]) -
     let found = [
         (total == 0).then_some(Warning::NoDraws),
         draws.interrupted().then_some(Warning::Interrupted { draws: total }),
-        draws.is_unsettled().then_some(Warning::NotConverged),
-        draws.high_pareto_k().map(|k| Warning::HighParetoK { k }),
         (hamiltonian && draws.device().precision() == Precision::F32).then_some(Warning::LowPrecision),
         undefined(Undefined::NotFinite).map(|names| Warning::NotFinite { names }),
         constant_latents(columns, rows).filter(|_| markov).map(|names| Warning::NeverMoved { names }),
@@ -127,7 +147,7 @@ pub(super) fn find_all(draws: &Draws, columns: &[Column], rows: &[SummaryRow]) -
         low_bfmi(draws),
         (saturated > 0).then_some(Warning::SaturatedDepth { count: saturated, draws: total }),
     ];
-    found.into_iter().flatten().collect()
+    draws.caveats().iter().cloned().chain(found.into_iter().flatten()).collect()
 }
 
 fn unless_empty(names: Vec<Name>) -> Option<Vec<Name>> {
@@ -189,11 +209,25 @@ impl fmt::Display for Warning {
                 format!("the run was interrupted after {draws} draws"),
                 "Run it to the end, with fewer `draws` or less `warmup` if it is too slow.",
             ),
-            Self::NotConverged => (
-                "the variational fit had not converged, so these draws may be far from the posterior"
-                    .to_owned(),
-                "Raise `max_steps` or the optimiser's rate, give the guide an `init`, or scale the data to be near 1.",
+            Self::SkippedSteps { count, steps, cause } => (
+                format!(
+                    "the variational fit skipped {count} of its last {steps} steps, whose loss or gradient was not \
+                     finite, so it is biased{}",
+                    cause.as_ref().map_or(String::new(), |cause| format!("; in one of them, {cause}"))
+                ),
+                STAY_IN_SUPPORT,
             ),
+            Self::NotConverged { steps } => (
+                format!(
+                    "the variational fit had not converged after {steps} steps, so these draws may be far from \
+                     the posterior"
+                ),
+                "Centre the data and scale it to be near 1, raise `max_steps`, change the optimiser's rate, or give \
+                 the guide an `init`.",
+            ),
+            Self::ImpossibleDraws { share } => {
+                (format!("the model rules out {:.1}% of the guide's draws", 100.0 * share), STAY_IN_SUPPORT)
+            }
             Self::HighParetoK { k } => (
                 format!(
                     "Pareto k is {k:.2}, so the guide misses part of the posterior and its spread is too small"

@@ -18,8 +18,8 @@ const LN_SQRT_TAU: f64 = 0.918_938_533_204_672_8;
 const MAX_DENSE: usize = 4096;
 
 pub(super) const LOC: &str = "auto_loc";
-const LOG_SCALE: &str = "auto_log_scale";
-const LOWER: &str = "auto_lower";
+pub(super) const LOG_SCALE: &str = "auto_log_scale";
+pub(super) const LOWER: &str = "auto_lower";
 const FACTOR: &str = "auto_factor";
 
 /// One latent's unconstrained coordinates.
@@ -43,9 +43,7 @@ impl Block {
             ));
         }
         let (plates, mut shape) = (Plate::around(site), free_shape(site));
-        if let Some(Plate { name, .. }) =
-            plates.iter().find(|plate| plate.is_partial() && plate.rows.is_none())
-        {
+        if let Some(Plate { name, .. }) = plates.iter().find(|plate| plate.is_streamed()) {
             return unsupported(format!(
                 "an automatic guide cannot tell which rows of `{name}` this latent is for; use `batch` in place \
                  of `total`, or write a guide that computes each row's distribution from its data"
@@ -110,6 +108,14 @@ impl Auto {
 
     pub fn dim(&self) -> usize {
         self.blocks.iter().map(Block::len).sum()
+    }
+
+    /// The parameters that would have a `role` for all latents, such as [`LOC`].
+    pub fn names_of(&self, role: &str) -> Vec<Name> {
+        match self.family.is_joint() {
+            true => vec![role.into()],
+            false => self.blocks.iter().map(|block| block.parameter(role)).collect(),
+        }
     }
 
     /// The latent that a coordinate belongs to.
@@ -188,10 +194,7 @@ impl Auto {
                 (get(LOC) + lower.solve_lower_transposed(own), log_density)
             }
             (Family::FullRank, _) => {
-                // Each entry jitters by about the learning rate, so those of longer rows count for less.
-                let weight =
-                    |i: usize| if i % dim < i / dim { ((i / dim) as f64).sqrt().recip() } else { 0.0 };
-                let weights = Value::from((0..dim * dim).map(weight).collect::<Vec<_>>()).reshape([dim, dim]);
+                let weights = lower_weights(dim);
                 stretched(own + (weights * get(LOWER)).matmul(own), own.square().sum(), 0.0.into())
             }
             (Family::LowRank(rank), _) => {
@@ -241,6 +244,13 @@ impl Auto {
         let log_jacobian = if self.family == Family::Point { 0.0.into() } else { log_jacobian };
         Ok((mark..graph_mark(), Source::Free { log_density, log_jacobian, normal }))
     }
+}
+
+/// What each entry of [`LOWER`] is multiplied by. Each jitters by about the learning rate, so those of longer rows
+/// count for less.
+pub(super) fn lower_weights(dim: usize) -> Value {
+    let weight = |i: usize| if i % dim < i / dim { ((i / dim) as f64).sqrt().recip() } else { 0.0 };
+    Value::from((0..dim * dim).map(weight).collect::<Vec<_>>()).reshape([dim, dim])
 }
 
 fn noise(key: Option<Value>, stream: u64, shape: &[usize]) -> Value {

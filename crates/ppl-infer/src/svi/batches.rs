@@ -54,6 +54,11 @@ impl Plate {
         self.len != self.size
     }
 
+    /// Whether it holds a batch that the user passed in.
+    pub fn is_streamed(&self) -> bool {
+        self.is_partial() && self.rows.is_none()
+    }
+
     /// What a sum over the rows present is multiplied by, to stand for one over all.
     pub fn factor(&self) -> f64 {
         if self.is_partial() { self.size as f64 / self.len as f64 } else { 1.0 }

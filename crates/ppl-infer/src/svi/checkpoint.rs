@@ -6,18 +6,18 @@ use std::str::FromStr;
 use ppl_core::internal::{Format, State, io_error};
 use ppl_core::{Array, Error, ErrorKind, Params, Result};
 
-use super::course::{Course, MOST_SKIPPED};
+use super::course::Course;
 use super::plan::Mark;
 use super::problem::{Problem, Proposal};
 
 const FORMAT: Format = Format { name: "ppl-svi-checkpoint", version: 1, noun: "checkpoint" };
 
 /// What must be the same for a run to go on: each topic has some lines.
-fn describe(problem: &Problem<'_>, course: &Course) -> [(&'static str, Vec<String>); 7] {
+fn describe(problem: &Problem<'_>, course: &Course) -> [(&'static str, Vec<String>); 8] {
     let (survey, settings) = (&problem.survey, &course.settings);
     let guide = match &problem.guide {
-        Proposal::Automatic(auto) => auto.family.describe(),
-        Proposal::Written(_) => "hand-written".to_owned(),
+        Proposal::Automatic(auto) => vec![auto.family.describe()],
+        Proposal::Written(_) => [&["hand-written".to_owned()], &survey.guide_sites[..]].concat(),
     };
     let mut optimizer = settings.optimizer.describe();
     if settings.optimizer.needs_horizon() {
@@ -35,9 +35,10 @@ fn describe(problem: &Problem<'_>, course: &Course) -> [(&'static str, Vec<Strin
         .map(|plate| format!("{} in batches of {} from {}", plate.name, plate.batch, plate.size));
     [
         ("seed", vec![course.seed.to_string()]),
-        ("guide", vec![guide]),
+        ("guide", guide),
         ("model", survey.sites.clone()),
         ("set of parameters", parameters.collect()),
+        ("set of supports", survey.supports.clone()),
         ("subsampling", plates.collect()),
         ("objective", settings.objective.describe()),
         ("optimiser", optimizer),
@@ -48,8 +49,8 @@ pub(super) fn save(problem: &Problem<'_>, course: &mut Course, path: &Path) -> R
     let mut contents = Params::new();
     contents.insert("state", course.state.numbers()?.to_vec());
     contents.insert("losses", course.losses.clone());
-    contents.set_metadata("steps", course.steps.to_string());
-    contents.set_metadata("skipped in a row", course.skipped_in_a_row.to_string());
+    contents.insert("skipped", course.skips.steps.clone());
+    contents.set_metadata("streamed", course.streamed.to_string());
     if let Some(mark) = &course.mark {
         contents.insert("mark", mark.parameters.clone());
         contents.set_metadata("mark", mark.step.to_string());
@@ -82,10 +83,13 @@ impl<'p> Checkpoint<'p> {
         let state_len = course.state.numbers()?.len();
         course.state = State::new(self.numbers("state", Some(state_len))?);
         course.losses = self.numbers("losses", None)?;
-        let taken = course.losses.len();
-        course.steps = self.parsed("steps", |&steps| (taken..1 << 48).contains(&steps))?;
-        course.skipped_in_a_row =
-            self.parsed("skipped in a row", |&count| count < MOST_SKIPPED && count <= course.steps)?;
+        let skipped = self.contents.get("skipped").and_then(Array::as_slice::<usize>);
+        course.skips.steps = skipped.ok_or_else(|| self.damaged("skipped"))?.to_vec();
+        course.steps = course.losses.len() + course.skips.steps.len();
+        if !course.skips.are_sound(course.steps) {
+            return Err(self.damaged("skipped"));
+        }
+        course.streamed = self.parsed("streamed", |_| true)?;
         if self.contents.get("mark").is_some() {
             let step = self.parsed("mark", |&step| step <= course.steps)?;
             course.mark = Some(Mark { step, parameters: self.numbers("mark", Some(course.len))? });

@@ -5,15 +5,16 @@ use ppl_core::internal::{EvalError, State};
 use ppl_core::{Error, ErrorKind, Result};
 
 use super::Settings;
-use super::explain::{explain, locate, reworded};
+use super::explain::{explain, invalid_data, locate, replay, reworded};
+use super::frame::Frame;
 use super::plan::Mark;
 use super::problem::Problem;
+use super::skips::{MOST_IN_A_ROW, Skips};
 use super::step::{Feed, Stepper, compile, initial_state};
-use crate::CancelToken;
+use crate::{CancelToken, Warning};
 
-/// After this many steps in a row with no finite gradient, the fit has failed. It is also the most steps that
-/// are queued on a device before their losses are read.
-pub(super) const MOST_SKIPPED: usize = 100;
+/// How many skipped steps are tried again, at the fitted parameters, to find a cause.
+const MOST_REPLAYED: usize = 8;
 /// Fewer gradients than this, for any parameter, cannot show that it has settled.
 const FEWEST_JUDGED: usize = 50;
 
@@ -25,10 +26,14 @@ pub(super) struct Course {
     pub steps: usize,
     /// Of the steps that were not skipped.
     pub losses: Vec<f64>,
-    pub skipped_in_a_row: usize,
+    pub skips: Skips,
+    /// Whether a step was taken on a model other than the first.
+    pub streamed: bool,
     pub mark: Option<Mark>,
     /// How many numbers the parameters have, at the start of the state.
     pub len: usize,
+    /// The coordinates of those numbers, if they are not the parameters' own.
+    frame: Option<Frame>,
     epoch: usize,
     feed: Feed,
 }
@@ -41,9 +46,11 @@ impl Course {
             state: State::new(initial_state(&problem.survey, settings, parameters)),
             steps: 0,
             losses: Vec::new(),
-            skipped_in_a_row: 0,
+            skips: Skips::default(),
+            streamed: false,
             mark: None,
             len: parameters.len(),
+            frame: None,
             epoch: problem.survey.epoch,
             feed: Feed::new(&problem.survey, settings.objective.particles, seed),
         }
@@ -53,15 +60,32 @@ impl Course {
         self.settings.cancel.as_ref().is_some_and(CancelToken::is_cancelled)
     }
 
-    /// All the inputs of `step`, were it taken now.
+    /// Starts the optimiser afresh at the origin of `frame`. The step must then be compiled again.
+    pub fn reframe(&mut self, problem: &Problem<'_>, frame: Frame) {
+        self.state = State::new(initial_state(&problem.survey, &self.settings, &frame.start));
+        self.frame = Some(frame);
+    }
+
+    /// The parameters that `numbers` of the state stand for.
+    fn unframed(&self, numbers: Vec<f64>) -> Result<Vec<f64>> {
+        match &self.frame {
+            Some(frame) => frame.parameters(&numbers),
+            None => Ok(numbers),
+        }
+    }
+
+    /// All the inputs of `step`, were it taken now with no frame.
     fn point(&mut self, step: usize) -> Result<Vec<f64>> {
-        Ok([self.feed.at(step, self.settings.optimizer.pace(0, 1)), self.state.numbers()?].concat())
+        let mut numbers = self.state.numbers()?.to_vec();
+        let memory = numbers.split_off(self.len);
+        let parameters = self.unframed(numbers)?;
+        Ok([self.feed.at(step, self.settings.optimizer.pace(0, 1)), &parameters, &memory].concat())
     }
 
     pub fn compile<'a>(&mut self, problem: &Problem<'a>) -> Result<Stepper<'a>> {
         // Only control flow needs the numbers, which a device would have to hand back.
         let point = if problem.survey.guarded { self.point(self.steps)? } else { Vec::new() };
-        compile(problem, &self.settings, &point)
+        compile(problem, &self.settings, self.frame.clone(), &point)
     }
 
     /// Whether `step` would be taken from the present state. It changes nothing.
@@ -103,7 +127,9 @@ impl Course {
                     Some(Mark { step: self.steps, parameters: self.state.numbers()?[..self.len].to_vec() });
             }
             let pause = if self.steps < round.mark { round.mark } else { round.end };
-            for step in self.steps..end.min(pause).min(self.steps + MOST_SKIPPED - self.skipped_in_a_row) {
+            let (room, skipped) =
+                (MOST_IN_A_ROW - self.skips.in_a_row(self.steps) % MOST_IN_A_ROW, self.skips.steps.len());
+            for step in self.steps..end.min(pause).min(self.steps + room) {
                 let pace = self.settings.optimizer.pace(step - round.origin, round.end - round.origin);
                 if let Err(error) = stepper.step(self.feed.at(step, pace), &mut self.state) {
                     self.read_losses()?;
@@ -118,10 +144,11 @@ impl Course {
                 }
             }
             self.read_losses()?;
-            if self.skipped_in_a_row == MOST_SKIPPED {
+            self.check_data(problem, skipped)?;
+            if self.skips.in_a_row(self.steps) >= MOST_IN_A_ROW {
                 return Err(self.give_up(problem)?);
             }
-            if let (Some(bar), latest @ [_, ..]) = (bar, self.latest(MOST_SKIPPED)) {
+            if let (Some(bar), latest @ [_, ..]) = (bar, self.latest(MOST_IN_A_ROW)) {
                 bar.set_message(format!("loss {:.3}", latest.iter().sum::<f64>() / latest.len() as f64));
             }
         }
@@ -139,14 +166,53 @@ impl Course {
     }
 
     fn note(&mut self, loss: f64) {
+        if loss.is_finite() {
+            self.losses.push(loss)
+        } else {
+            self.skips.steps.push(self.steps)
+        }
         self.steps += 1;
-        self.skipped_in_a_row = if loss.is_finite() { 0 } else { self.skipped_in_a_row + 1 };
-        self.losses.extend(loss.is_finite().then_some(loss));
+    }
+
+    /// Fails if a minibatch holds invalid data. That takes a tracing, so it is asked of the first skipped step,
+    /// the second, the fourth and so on. So many were `known` before.
+    fn check_data(&mut self, problem: &Problem<'_>, known: usize) -> Result<()> {
+        let due = self.skips.steps.get((known + 1).next_power_of_two() - 1);
+        let Some(&step) = due.filter(|_| !problem.survey.plates.is_empty()) else { return Ok(()) };
+        let (rows, point) = (self.feed.rows(step), self.point(step)?);
+        invalid_data(problem, self.settings.objective, &rows, &point).map_or(Ok(()), Err)
+    }
+
+    /// Fails if no step was taken, or none of those that the fit is judged by.
+    pub fn check_progress(&mut self, problem: &Problem<'_>) -> Result<()> {
+        let judged = self.judged_steps();
+        let is_stuck = self.skips.telling(self.steps, judged).is_some_and(|skipped| skipped.len() == judged);
+        match is_stuck || (self.steps > 0 && self.losses.is_empty()) {
+            true => Err(self.give_up(problem)?),
+            false => Ok(()),
+        }
+    }
+
+    /// The warning for a fit that skipped enough of the steps that it is judged by to be biased.
+    pub fn bias(&mut self, problem: &Problem<'_>) -> Result<Option<Warning>> {
+        let steps = self.judged_steps();
+        let Some(skipped) = self.skips.telling(self.steps, steps).map(<[usize]>::to_vec) else {
+            return Ok(None);
+        };
+        let mut cause = None;
+        // The models of streamed batches are gone.
+        for &step in skipped.iter().rev().take(if self.streamed { 0 } else { MOST_REPLAYED }) {
+            if let Err(fault) = replay(problem, self.settings.objective, &self.point(step)?) {
+                cause = Some(fault.to_string());
+                break;
+            }
+        }
+        Ok(Some(Warning::SkippedSteps { count: skipped.len(), steps, cause }))
     }
 
     /// The error for the last steps, which were all skipped.
-    pub fn give_up(&mut self, problem: &Problem<'_>) -> Result<Error> {
-        let (step, failures) = (self.steps - 1, std::mem::take(&mut self.skipped_in_a_row));
+    fn give_up(&mut self, problem: &Problem<'_>) -> Result<Error> {
+        let (step, failures) = (self.steps - 1, self.skips.in_a_row(self.steps));
         let context = format!("at step {step}, SVI had failed {failures} times in a row");
         let advice = "Correct the model, lower the learning rate, or start the guide narrower or elsewhere";
         self.failure(problem, step, ErrorKind::Numerical, &context, advice)
@@ -170,9 +236,13 @@ impl Course {
         &self.losses[self.losses.len().saturating_sub(count)..]
     }
 
-    /// The losses of the last quarter of the steps of this round so far.
+    /// A quarter of the steps of this round so far. The fit is judged by so many of the latest.
+    fn judged_steps(&self) -> usize {
+        (self.steps - self.settings.round(self.steps.saturating_sub(1)).origin).div_ceil(4)
+    }
+
     pub fn judged_losses(&self) -> &[f64] {
-        self.latest((self.steps - self.settings.round(self.steps.saturating_sub(1)).origin).div_ceil(4))
+        self.latest(self.judged_steps())
     }
 
     pub fn has_settled(&mut self) -> Result<bool> {
@@ -185,6 +255,7 @@ impl Course {
 
     /// The unconstrained parameters that the run has arrived at.
     pub fn result(&mut self) -> Result<Vec<f64>> {
-        Ok(self.settings.optimizer.result(self.state.numbers()?, self.len).to_vec())
+        let numbers = self.settings.optimizer.result(self.state.numbers()?, self.len).to_vec();
+        self.unframed(numbers)
     }
 }

@@ -35,6 +35,9 @@ impl Elbo {
     ///
     /// If all latents lie in one plate whose rows do not affect each other, each row has a bound of its own, and
     /// these are summed. With a subsampled plate nothing else is a valid bound, and anything else is an error.
+    /// The particles of a step share the draws of blocked sites.
+    ///
+    /// The guide is fitted as a proposal, so its unweighted draws are wider than the posterior.
     pub fn importance_weighted(particles: usize) -> Self {
         Self::renyi(0.0, particles)
     }

@@ -4,6 +4,7 @@ use ppl_core::internal::vectorize;
 use ppl_core::{Error, ErrorKind, Result, Value, stack};
 
 use super::Elbo;
+use super::draw::Draw;
 use super::particle::{Particle, Score, plain_particle};
 use super::problem::Problem;
 use super::table::Free;
@@ -66,9 +67,18 @@ impl Elbo {
         Ok(Estimate { bound, costs })
     }
 
+    /// The draw of the particle that has `key`.
+    ///
+    /// Weighted particles share the noise of blocked sites. Otherwise each row would favour the particle whose
+    /// noise suits it, as if it had a draw to itself, and the result would not be a bound.
+    pub(super) fn draw(&self, problem: &Problem<'_>, free: &Free, keys: Keys, key: Value) -> Result<Draw> {
+        let shared = keys.all.filter(|_| self.alpha.is_some()).map(|all| all.at(0));
+        problem.draw_with_noise(free, key, shared.unwrap_or(key))
+    }
+
     fn all_particles(&self, problem: &Problem<'_>, free: &Free, keys: Keys) -> Result<Particle> {
         let particle = |key| {
-            let draw = problem.draw(free, key)?;
+            let draw = self.draw(problem, free, keys, key)?;
             match self.alpha {
                 Some(_) => weighted_particle(&draw),
                 None => plain_particle(&draw, self.analytic_kl, &problem.survey.baselines),

@@ -1,22 +1,23 @@
 //! The result of variational inference.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use ppl_core::internal::{Staged, footprint, input, key_from, mix, run_at, unknown_site, vectorize};
-use ppl_core::{Array, Device, Error, ErrorKind, Name, Params, Result, Site, SiteKind, concat_in};
+use ppl_core::{Array, Error, ErrorKind, Name, Params, Result, Site, SiteKind, concat_in};
 use rustc_hash::FxHashSet;
 
 use super::batches::Plate;
 use super::course::Course;
 use super::guide::Family;
+use super::newton::Newton;
 use super::problem::{Problem, Proposal};
 use super::step::Stream;
-use super::{ParetoK, laplace};
-use crate::Draws;
+use super::{ParetoK, Settings, laplace};
 use crate::draws::{ChainDraws, Layout, Origin};
 use crate::mcmc::{check_iterations, invalid};
 use crate::posterior::{Selection, check_storage, outputs};
+use crate::{Draws, Warning};
 
 /// The fewest draws that a tail is fitted to on request, and unasked.
 const FEWEST_RATIOS: usize = 100;
@@ -30,23 +31,31 @@ const MOST_AT_ONCE: usize = 1024;
 const NUMBERS_AT_ONCE: usize = 1 << 24;
 
 /// A fitted approximation to a posterior, from [`Svi::run`](crate::Svi::run). It borrows the model's data.
+#[derive(Clone)]
 pub struct SviFit<'a> {
     problem: Problem<'a>,
     /// The unconstrained parameters.
-    numbers: Vec<f64>,
+    numbers: Arc<[f64]>,
     params: Params,
-    losses: Vec<f64>,
+    losses: Arc<[f64]>,
     steps: usize,
     elbo: f64,
-    converged: bool,
+    /// Unset if only Newton's method is still to be asked, which not every fit should pay for.
+    converged: OnceLock<bool>,
+    /// What skipped steps have done to it.
+    bias: Option<Warning>,
     seed: u64,
-    device: Device,
+    settings: Settings,
     keep: Selection,
 }
 
 impl<'a> SviFit<'a> {
-    pub(super) fn new(mut problem: Problem<'a>, mut course: Course) -> Result<Self> {
-        let (numbers, converged) = (course.result()?, !course.is_cancelled() && course.has_settled()?);
+    /// If being at rest `is_enough`, Newton's method is not asked whether the fit has converged.
+    pub(super) fn new(mut problem: Problem<'a>, mut course: Course, is_enough: bool) -> Result<Self> {
+        course.check_progress(&problem)?;
+        let (numbers, bias) = (course.result()?, course.bias(&problem)?);
+        let at_rest = bias.is_none() && !course.is_cancelled() && course.has_settled()?;
+        let converged = if at_rest && !is_enough { OnceLock::new() } else { at_rest.into() };
         let elbo = match course.judged_losses() {
             [] => f64::NEG_INFINITY,
             losses => -losses.iter().sum::<f64>() / losses.len() as f64,
@@ -62,42 +71,45 @@ impl<'a> SviFit<'a> {
         let params = problem.params(&numbers)?;
         Ok(Self {
             problem,
-            numbers,
+            numbers: numbers.into(),
             params,
-            losses,
+            losses: losses.into(),
             steps,
             elbo,
             converged,
+            bias,
             seed,
-            device: settings.device,
+            settings,
             keep: Selection::default(),
         })
     }
 
-    /// Makes [`sample`](Self::sample) record only these sites or families.
+    /// The same fit, whose [`sample`](Self::sample) records only these sites or families.
     #[must_use]
-    pub fn keep(self, names: impl IntoIterator<Item: Into<Name>>) -> Self {
-        Self { keep: Selection::of(names), ..self }
+    pub fn keep(&self, names: impl IntoIterator<Item: Into<Name>>) -> Self {
+        Self { keep: Selection::of(names), ..self.clone() }
     }
 
     /// Independent draws of the model's latent, deterministic and `param!` sites, with all rows of every plate.
     /// The same fit gives the same draws.
     ///
     /// Their summary warns if the fit has not [`converged`](Self::converged). With 1,000 draws or more of a small
-    /// model, it also warns if [`pareto_k`](Self::pareto_k) is too high.
+    /// model, it also warns if [`pareto_k`](Self::pareto_k) is not reliable.
+    ///
+    /// They are plain draws of the guide. An importance-weighted bound fits that as a proposal, which is wider than
+    /// the posterior.
     pub fn sample(&self, draws: usize) -> Result<Draws> {
         check_iterations("draws", draws)?;
         let survey = &self.problem.survey;
         let cheap = !survey.partial && survey.model_len * draws as f64 <= MOST_TERMS_UNASKED;
         let telling = draws >= FEWEST_RATIOS_UNASKED && survey.latent_len <= MOST_LATENTS_UNASKED;
         let (chain, log_ratios) = self.draw(draws, &self.keep, cheap && telling && self.has_density())?;
-        let verdict = (!log_ratios.is_empty()).then(|| ParetoK::of(log_ratios));
+        let unsettled = (!self.converged()).then_some(Warning::NotConverged { steps: self.steps });
+        let poor = if log_ratios.is_empty() { None } else { ParetoK::of(log_ratios).warning() };
         let origin = Origin { method: "svi", seed: Some(self.seed), independent: true, interrupted: false };
-        let poor = verdict.filter(|verdict| !verdict.is_reliable()).map(|verdict| verdict.k());
         Ok(Draws::new(vec![chain], origin)
-            .with_device(&self.device)
-            .with_unsettled(!self.converged)
-            .with_high_pareto_k(poor))
+            .with_device(&self.settings.device)
+            .with_caveats([self.bias.clone(), unsettled, poor].into_iter().flatten().collect()))
     }
 
     /// Judges how close the guide is to the posterior, from `draws` draws on all rows; 4,000 are usually enough.
@@ -132,7 +144,7 @@ impl<'a> SviFit<'a> {
             }
             Ok::<_, Error>((values, layout))
         };
-        let at_once = match self.device.is_native() {
+        let at_once = match self.settings.device.is_native() {
             true => 1,
             false => {
                 let each = run_at(&[&[0.0], &self.numbers[..]].concat(), || footprint(&one(input(&[]))?.0))?;
@@ -140,7 +152,7 @@ impl<'a> SviFit<'a> {
             }
         };
         let mut point = [&vec![0.0; 1 + at_once], &self.numbers[..]].concat();
-        let staged = Staged::on(&self.device, false, &point, || {
+        let staged = Staged::on(&self.settings.device, false, &point, || {
             let (key, keys) = (input(&[]), input(&[at_once]));
             let (values, layout) = one(key)?;
             let batch = if at_once > 1 { vectorize(&values, key, keys)? } else { None };
@@ -208,6 +220,9 @@ impl<'a> SviFit<'a> {
     }
 
     /// The bound that was raised, averaged over the last quarter of the steps, or of the last round.
+    ///
+    /// The steps of [`AutoDelta`](crate::AutoDelta) and [`AutoLaplace`](crate::AutoLaplace) look for a mode, so for
+    /// them it is the log density there. That is no bound on the evidence, and cannot compare models.
     pub fn elbo(&self) -> f64 {
         self.elbo
     }
@@ -227,13 +242,20 @@ impl<'a> SviFit<'a> {
         self.steps - self.losses.len()
     }
 
-    /// Whether, over the last quarter of the steps, neither the loss nor any parameter moved further than noise
-    /// explains. If not, take more steps or a higher learning rate. Whether the guide is close to the posterior
-    /// is another question, for [`pareto_k`](Self::pareto_k).
+    /// Whether the optimiser has come to rest at an optimum. Whether the guide is close to the posterior is another
+    /// question, for [`pareto_k`](Self::pareto_k).
     ///
-    /// That quarter must hold 50 steps, or 50 epochs if the rows of a subsampled plate have parameters of their own.
+    /// - Over the last quarter of the steps, neither the loss nor any parameter moved further than noise explains.
+    ///   That quarter must hold 50 steps, or 50 epochs if the rows of a subsampled plate have parameters of their own.
+    /// - Of those steps, fewer than 3 or at most 0.1% were [`skipped`](Self::skipped).
+    /// - In a small fit, a step of Newton's method finds nothing clearly better. The first call may take that step.
+    ///
+    /// If not, the summary of [`sample`](Self::sample) says what to try.
     pub fn converged(&self) -> bool {
-        self.converged
+        *self.converged.get_or_init(|| {
+            let newton = Newton::new(&self.problem, &self.settings, self.seed, self.steps);
+            newton.and_then(|mut newton| newton.improve(&self.numbers)).is_none()
+        })
     }
 }
 
@@ -251,7 +273,7 @@ impl fmt::Debug for SviFit<'_> {
         f.debug_struct("SviFit")
             .field("steps", &self.steps)
             .field("elbo", &self.elbo)
-            .field("converged", &self.converged)
+            .field("converged", &self.converged())
             .finish_non_exhaustive()
     }
 }

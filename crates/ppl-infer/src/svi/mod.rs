@@ -1,7 +1,7 @@
 //! Stochastic variational inference.
 //!
 //! A [`survey`] finds the parameters. One [`step`] is then one graph, from drawing the guide to updating the
-//! optimiser, and a [`course`] feeds it keys, rates and rows.
+//! optimiser, and a [`course`] feeds it keys, rates and rows. [`newton`] checks where it ends.
 
 mod auto;
 mod batches;
@@ -12,14 +12,18 @@ mod elbo;
 mod estimate;
 mod explain;
 mod fit;
+mod frame;
 mod guide;
 mod intercept;
 mod laplace;
+mod newton;
 mod pareto;
 mod particle;
 mod plan;
+mod probe;
 mod problem;
 mod run;
+mod skips;
 mod step;
 mod survey;
 mod table;
@@ -139,6 +143,9 @@ impl<'g> Svi<'g> {
     /// An optimiser with a cosine schedule or averaging runs in rounds, and starts its schedule anew in each.
     /// The first has 20,000 steps, and each is twice as long as the one before. Any other is first checked
     /// after 4,000 steps, and then whenever it has run a third longer.
+    ///
+    /// If a round of Adam leaves a small model short of the optimum, as on the ridge that an uncentred predictor
+    /// makes, Newton's method finds it, and the next round goes on from there in coordinates of unit curvature.
     pub fn max_steps(mut self, steps: usize) -> Self {
         (self.settings.limit, self.settings.automatic) = (steps, true);
         self
@@ -180,7 +187,7 @@ impl<'g> Svi<'g> {
     where
         'g: 'a,
     {
-        self.start(model)?.complete()
+        self.start(model)?.run_to_end()
     }
 
     /// Checks and compiles everything, and leaves the steps to you.
@@ -197,7 +204,7 @@ impl<'g> Svi<'g> {
     /// the unbroken run would have.
     ///
     /// It is an error, which says what differs, if the file is for another guide, objective or optimiser, or
-    /// for a model with other sites. The data is not compared.
+    /// for other sites or supports. The data is not compared.
     pub fn resume<'a, T: 'a>(&self, path: impl AsRef<Path>, model: &Model<'a, T>) -> Result<SviRun<'a>>
     where
         'g: 'a,

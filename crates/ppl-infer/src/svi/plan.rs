@@ -6,7 +6,7 @@ use super::Settings;
 const FIRST_PLANNED_ROUND: usize = 20_000;
 const FIRST_OPEN_ROUND: usize = 4000;
 /// The standard errors by which a loss or a coordinate may move by chance.
-const CHANCE: f64 = 3.0;
+pub(super) const CHANCE: f64 = 3.0;
 /// A fall in the loss, in nats, that does not count even if it is certain.
 const NEGLIGIBLE: f64 = 0.01;
 

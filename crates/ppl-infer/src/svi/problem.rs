@@ -95,23 +95,28 @@ impl Problem<'_> {
 
     /// Runs the model at a draw of the guide.
     pub fn draw(&self, free: &Free, key: Value) -> Result<Draw> {
-        self.run(free, key, false)
+        self.draw_with_noise(free, key, key)
+    }
+
+    /// As [`draw`](Self::draw), with blocked sites keyed by `noise`.
+    pub fn draw_with_noise(&self, free: &Free, key: Value, noise: Value) -> Result<Draw> {
+        self.run(free, key, noise, false)
     }
 
     /// As [`draw`](Self::draw), but an automatic guide gives its centre.
     pub fn center(&self, free: &Free, key: Value) -> Result<Draw> {
-        self.run(free, key, true)
+        self.run(free, key, key, true)
     }
 
-    fn run(&self, free: &Free, key: Value, centered: bool) -> Result<Draw> {
+    fn run(&self, free: &Free, key: Value, noise: Value, centered: bool) -> Result<Draw> {
         let known = free.clone();
         let learner = Learner::new(move |site| {
             known.table.entry(site.name()).map(|entry| known.of(entry)).ok_or_else(|| irregular(site.name()))
         });
-        let model = learner.over(&self.model, key);
+        let model = learner.over(&self.model, noise);
         let draw = match &self.guide {
             Proposal::Automatic(auto) => auto.draw(&model, free, (!centered).then_some(key))?,
-            Proposal::Written(guide) => written::draw(&model, &learner.over(guide, key), key)?,
+            Proposal::Written(guide) => written::draw(&model, &learner.over(guide, noise), key)?,
         };
         let met = learner.met.take();
         self.survey

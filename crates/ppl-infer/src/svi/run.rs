@@ -12,10 +12,11 @@ use rand::SeedableRng;
 use super::course::Course;
 use super::guide::Kind;
 use super::intercept::without_result;
+use super::newton::Newton;
 use super::problem::{Problem, Proposal};
 use super::step::{Stepper, Stream};
 use super::survey::{centered, survey};
-use super::{Guide, Svi, SviFit, checkpoint};
+use super::{Guide, Settings, Svi, SviFit, checkpoint};
 use crate::mcmc::ChainRng;
 
 /// How many starts an automatic guide tries.
@@ -56,7 +57,9 @@ impl<'a> SviRun<'a> {
         let settings = &svi.settings;
         settings.validate()?;
         let (problem, parameters) = survey(without_result(model), &svi.guide.0, &settings.init_params, seed)?;
-        let mut course = Course::new(&problem, settings, seed, &parameters);
+        let optimizer = settings.optimizer.clone().for_epoch(problem.survey.epoch);
+        let mut course =
+            Course::new(&problem, &Settings { optimizer, ..settings.clone() }, seed, &parameters);
         Ok(Self { stepper: course.compile(&problem)?, problem, course })
     }
 
@@ -98,7 +101,9 @@ impl<'a> SviRun<'a> {
     /// traced again, and it does not stop on converging.
     ///
     /// An optimiser with a cosine schedule or averaging cannot go past the number given to [`Svi::steps`].
+    /// After a [`step`](Self::step) it is an error, since that model is only the first batch.
     pub fn advance(&mut self, steps: usize) -> Result<()> {
+        self.check_not_streamed("advance")?;
         self.course.advance(&self.problem, &mut self.stepper, steps, None)
     }
 
@@ -106,8 +111,15 @@ impl<'a> SviRun<'a> {
     /// step is skipped, or the run is cancelled, that is NaN.
     ///
     /// The model is traced and compiled for this one step. It must have the parameters of the first, and may have
-    /// another number of rows.
+    /// another number of rows. A guide with a `total` plate of its own needs [`step_with`](Self::step_with).
     pub fn step<T>(&mut self, model: &Model<'_, T>) -> Result<f64> {
+        if let Some(plate) = &self.problem.survey.streamed_guide {
+            let message = format!(
+                "the guide holds the first batch of `{plate}`, and `step` would pair it with every other; \
+                 use `step_with`, and give it the guide of each batch"
+            );
+            return Err(Error::new(ErrorKind::InvalidArgument, message));
+        }
         self.step_on(without_result(model), self.problem.guide.clone())
     }
 
@@ -123,8 +135,20 @@ impl<'a> SviRun<'a> {
     fn step_on(&mut self, model: Model<'_>, guide: Proposal<'_>) -> Result<f64> {
         let problem = Problem { model, guide, survey: Arc::clone(&self.problem.survey) };
         let (mut stepper, taken) = (self.course.compile(&problem)?, self.course.losses.len());
+        self.course.streamed = true;
         self.course.advance(&problem, &mut stepper, 1, None)?;
         Ok(self.course.losses.get(taken).copied().unwrap_or(f64::NAN))
+    }
+
+    fn check_not_streamed(&self, method: &str) -> Result<()> {
+        if !self.course.streamed {
+            return Ok(());
+        }
+        let message = format!(
+            "this run has been given batches with `step`, and `{method}` would train on the first one alone; \
+             go on with `step` or `step_with`, and end with `finish`"
+        );
+        Err(Error::new(ErrorKind::InvalidArgument, message))
     }
 
     /// The number of steps so far, skipped ones included.
@@ -147,33 +171,56 @@ impl<'a> SviRun<'a> {
         checkpoint::save(&self.problem, &mut self.course, path.as_ref())
     }
 
-    /// Takes the steps that [`Svi::run`] would still take, and returns the fit.
-    pub fn complete(mut self) -> Result<SviFit<'a>> {
-        let course = &mut self.course;
+    /// Takes the steps that [`Svi::run`] would still take, and returns the fit. After a
+    /// [`step`](Self::step) it is an error: use [`finish`](Self::finish).
+    pub fn run_to_end(mut self) -> Result<SviFit<'a>> {
+        self.check_not_streamed("run_to_end")?;
+        let course = &self.course;
         let bar = (course.settings.progress && std::io::stderr().is_terminal()).then(|| {
             ProgressBar::new(course.settings.limit as u64)
                 .with_style(ProgressStyle::with_template(TEMPLATE).expect("the template is valid"))
                 .with_position(course.steps as u64)
                 .with_finish(ProgressFinish::AndClear)
         });
-        while course.steps < course.settings.limit && !course.is_cancelled() {
-            let is_due = course.steps > 0 && course.settings.round(course.steps - 1).end == course.steps;
-            if is_due && course.has_settled()? {
+        let mut is_confirmed = false;
+        while self.course.steps < self.course.settings.limit && !self.course.is_cancelled() {
+            let (steps, settings) = (self.course.steps, &self.course.settings);
+            let count = settings.round(steps).end - steps;
+            is_confirmed = steps > 0 && settings.round(steps - 1).end == steps && self.end_round()?;
+            if is_confirmed {
                 break;
             }
-            let count = course.settings.round(course.steps).end - course.steps;
-            course.advance(&self.problem, &mut self.stepper, count, bar.as_ref())?;
+            self.course.advance(&self.problem, &mut self.stepper, count, bar.as_ref())?;
         }
         drop(bar);
-        self.finish()
+        SviFit::new(self.problem, self.course, is_confirmed)
     }
 
-    /// Returns the fit as it stands, with no more steps.
-    pub fn finish(mut self) -> Result<SviFit<'a>> {
-        if self.course.skipped_in_a_row > 0 && self.course.losses.is_empty() {
-            return Err(self.course.give_up(&self.problem)?);
+    /// Whether the run is at rest, and Newton's method finds nothing better. If it does find something, and Adam's
+    /// schedule is to start anew, the next round starts there.
+    fn end_round(&mut self) -> Result<bool> {
+        let Self { problem, course, stepper } = self;
+        let (has_settled, optimizer) = (course.has_settled()?, &course.settings.optimizer);
+        let restarts = optimizer.is_adaptive() && optimizer.needs_horizon();
+        if !has_settled && !restarts {
+            return Ok(false);
         }
-        SviFit::new(self.problem, self.course)
+        let Some(mut newton) = Newton::new(problem, &course.settings, course.seed, course.steps) else {
+            return Ok(has_settled);
+        };
+        let Some(better) = newton.improve(&course.result()?) else { return Ok(has_settled) };
+        if restarts && let Some(frame) = newton.climb(better) {
+            course.reframe(problem, frame);
+            *stepper = course.compile(problem)?;
+        }
+        Ok(false)
+    }
+
+    /// Returns the fit as it stands, with no more steps. It is an error if the last quarter of the steps were
+    /// all skipped.
+    pub fn finish(self) -> Result<SviFit<'a>> {
+        let is_beyond_checking = self.course.streamed;
+        SviFit::new(self.problem, self.course, is_beyond_checking)
     }
 }
 

@@ -9,6 +9,7 @@ use ppl_core::{Result, Value};
 use super::Settings;
 use super::batches::{Shuffle, chooser};
 use super::estimate::{Baselines, Estimate, Keys};
+use super::frame::Frame;
 use super::problem::Problem;
 use super::survey::Survey;
 use super::table::Free;
@@ -24,6 +25,7 @@ pub(super) enum Stream {
     Steps,
     Rows,
     Draws,
+    Probe,
 }
 
 impl Stream {
@@ -60,6 +62,11 @@ impl Feed {
         }
         &self.numbers
     }
+
+    /// The rows of each subsampled plate at `step`.
+    pub fn rows(&mut self, step: usize) -> Vec<Vec<usize>> {
+        self.shuffles.iter_mut().map(|shuffle| shuffle.rows(step).to_vec()).collect()
+    }
 }
 
 /// The inputs of a step, up to the optimiser's.
@@ -94,11 +101,18 @@ pub(super) fn initial_state(survey: &Survey, settings: &Settings, parameters: &[
 pub(super) type Stepper<'a> = Evaluator<'a, 'a, ()>;
 
 /// Compiles a step. Control flow, if it reads values, first goes as it does at the inputs `point`.
-pub(super) fn compile<'a>(problem: &Problem<'a>, settings: &Settings, point: &[f64]) -> Result<Stepper<'a>> {
+pub(super) fn compile<'a>(
+    problem: &Problem<'a>,
+    settings: &Settings,
+    frame: Option<Frame>,
+    point: &[f64],
+) -> Result<Stepper<'a>> {
     let (problem, objective, optimizer) = (problem.clone(), settings.objective, settings.optimizer.clone());
     let staged = Staged::on(&settings.device, true, point, move || {
         let Inputs { pace, keys, problem, free, baselines } = Inputs::new(&problem, objective.particles);
-        let Estimate { bound, costs } = objective.estimate(&problem, &free, keys, &baselines)?;
+        let framed = frame.as_ref().map(|frame| frame.apply(&free));
+        let Estimate { bound, costs } =
+            objective.estimate(&problem, framed.as_ref().unwrap_or(&free), keys, &baselines)?;
         let results = with_gradient(-bound, &free.arrays)?;
         let update = optimizer.descend(pace, results[0], &free.arrays, &results[1..]);
         carry(&[update.parameters, next_baselines(baselines, &costs, update.taken), update.memory].concat())?;

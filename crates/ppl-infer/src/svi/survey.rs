@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use ppl_core::internal::{
-    RowChooser, constrain_site, free_shape, has_guards, input, input_at, key_from, read, record, run_at,
-    seeded, set_param, unconstrain_site, unknown_site, with_rows,
+    RowChooser, constrain_site, describe_support, free_shape, has_guards, input, input_at, key_from, read,
+    record, run_at, seeded, set_param, unconstrain_site, unknown_site, with_rows,
 };
 use ppl_core::{Array, Error, ErrorKind, Model, Name, Params, Result, Site, SiteKind};
 
@@ -39,6 +39,11 @@ pub(super) struct Survey {
     pub model_len: f64,
     /// The model's random sites, in words that stored checkpoints are compared by.
     pub sites: Vec<String>,
+    /// Likewise those of a hand-written guide, and the supports of the `param!`s.
+    pub guide_sites: Vec<String>,
+    pub supports: Vec<String>,
+    /// A plate of a hand-written guide whose batch the user passes in.
+    pub streamed_guide: Option<String>,
 }
 
 /// The problem of fitting `guide` to `model`, and the parameters' first numbers. Those of an automatic guide
@@ -71,7 +76,7 @@ pub(super) fn survey<'a>(
                 Proposal::Written(guide.clone()),
                 Survey {
                     epoch: epoch(draw.sites(), false, &plates.lock()),
-                    ..Survey::of(&draw.model, latent_len)
+                    ..Survey::of(&draw.model, &draw.guide, latent_len)?
                 },
             ))
         }
@@ -87,7 +92,7 @@ pub(super) fn survey<'a>(
             own = auto.parameters(&vec![0.0; auto.dim()], automatic.init_scale)?;
             let survey = Survey {
                 epoch: epoch(&sites, true, &plates.lock()),
-                ..Survey::of(&sites, auto.dim() as f64)
+                ..Survey::of(&sites, &[], auto.dim() as f64)?
             };
             Ok((Proposal::Automatic(Arc::new(auto)), survey))
         }
@@ -130,13 +135,15 @@ fn full_len(site: &Site) -> f64 {
 }
 
 impl Survey {
-    /// What the model's sites tell.
-    fn of(sites: &[Site], latent_len: f64) -> Self {
+    /// What the `sites` of the model, and those of a hand-written `guide`, tell.
+    fn of(sites: &[Site], guide: &[Site], latent_len: f64) -> Result<Self> {
         let describe = |site: &Site| {
             let role = if site.is_observed() { "observed" } else { "latent" };
             site.distribution().map(|family| format!("{} ({role} {family})", site.name()))
         };
-        Self {
+        let params = guide.iter().chain(sites).filter(|site| site.kind() == SiteKind::Param);
+        let supports = params.map(|site| Ok(format!("{} in {}", site.name(), describe_support(site)?)));
+        Ok(Self {
             table: Arc::new(Table::new(Vec::new()).0),
             params: Vec::new(),
             plates: Vec::new(),
@@ -147,7 +154,14 @@ impl Survey {
             latent_len,
             model_len: sites.iter().map(full_len).sum(),
             sites: sites.iter().filter_map(describe).collect(),
-        }
+            guide_sites: guide.iter().filter_map(describe).collect(),
+            supports: supports.collect::<Result<_>>()?,
+            streamed_guide: guide
+                .iter()
+                .flat_map(Plate::around)
+                .find(Plate::is_streamed)
+                .map(|plate| plate.name),
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use ppl_core::internal::input;
-use ppl_core::{Array, Name, Value};
+use ppl_core::{Array, Name, Value, concat};
 use rustc_hash::FxHashMap;
 
 /// Parameters up to this size share one vector, so that the optimiser's work on them is one loop. A larger
@@ -60,6 +60,11 @@ impl Table {
         self.positions.get(name).map(|&position| &self.entries[position])
     }
 
+    /// Where the numbers of these parameters lie.
+    pub fn positions(&self, names: &[Name]) -> Vec<usize> {
+        names.iter().filter_map(|name| self.entry(name)).flat_map(|entry| entry.range.clone()).collect()
+    }
+
     /// The parameters as the next inputs of the function being traced.
     pub fn inputs(self: &Arc<Self>) -> Free {
         self.holding(self.arrays.iter().map(|shape| input(shape)).collect())
@@ -67,7 +72,7 @@ impl Table {
 
     /// Arrays that are laid out as the parameters are, such as their gradient.
     pub fn holding(self: &Arc<Self>, arrays: Vec<Value>) -> Free {
-        Free { table: Arc::clone(self), arrays }
+        Free { table: Arc::clone(self), arrays, replaced: FxHashMap::default() }
     }
 }
 
@@ -76,10 +81,15 @@ impl Table {
 pub(super) struct Free {
     pub table: Arc<Table>,
     pub arrays: Vec<Value>,
+    /// Parameters that are computed from the arrays, and not read from them.
+    replaced: FxHashMap<Name, Value>,
 }
 
 impl Free {
     pub fn of(&self, entry: &Entry) -> Value {
+        if let Some(&value) = self.replaced.get(&entry.name) {
+            return value;
+        }
         match entry.array {
             Some(array) => self.arrays[array],
             None => part(self.arrays.first().copied().unwrap_or(0.0.into()), entry.range.start, &entry.shape),
@@ -89,6 +99,15 @@ impl Free {
     /// A parameter that is known to be in the table.
     pub fn get(&self, name: &Name) -> Value {
         self.of(self.table.entry(name).expect("an automatic guide lists its parameters in the table"))
+    }
+
+    /// The parameters of these `names`, end to end.
+    pub fn joined(&self, names: &[Name]) -> Value {
+        concat(names.iter().map(|name| self.get(name).flatten()))
+    }
+
+    pub fn replace(&mut self, name: Name, value: Value) {
+        self.replaced.insert(name, value);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use ppl_core::internal::{adopt_draw, draw_site, graph_mark, record, same_value};
+use ppl_core::internal::{adopt_draw, draw_site, graph_mark, is_penalty, record, same_value};
 use ppl_core::{Error, ErrorKind, Model, Name, Result, Site, Value};
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,10 @@ use super::intercept::{Shared, intercept, is_latent};
 pub(super) fn draw(model: &Model<'_>, guide: &Model<'_>, key: Value) -> Result<Draw> {
     let (unclaimed, noted) = Shared::<FxHashMap<Name, Range<usize>>>::pair();
     let ((), guide) = record(&intercept(guide, move |site| {
+        if is_penalty(site) {
+            // The guide's log density is subtracted from the bound.
+            site.scale_by(-1.0);
+        }
         if !site.kind().is_random() {
             return Ok(());
         }
