@@ -270,3 +270,26 @@ fn a_row_is_predicted_alike_in_any_chunk() {
     let (all, few) = (regressor.predict(&x).unwrap().mean(), regressor.predict(&x[..3]).unwrap().mean());
     all.to_f64().iter().zip(few.to_f64().iter().cycle()).for_each(|(&a, &b)| assert_near(a, b, 1e-9));
 }
+
+#[test]
+fn a_seed_on_the_model_does_not_freeze_the_noise_of_its_layers() {
+    // With an input of 0 the output is the bias, whose posterior is Normal(1.5, 0.5).
+    let model = Model::new(|| {
+        let layers = BayesByBackprop::new(Network::new().dense(1)).layers("f", [1]);
+        observe!("y", Normal::new(deterministic!("bias", layers.forward([0.0]).sum()), 1.0), [1.0, 2.0, 3.0]);
+    });
+    let draws = Svi::new(AutoNormal::new()).seed(1).run(&model.seed(3)).unwrap().sample(20_000).unwrap();
+    for draws in [Predictive::new(&draws).seed(2).run(&model.seed(3)).unwrap(), draws] {
+        let bias = draws.site("bias").unwrap();
+        assert_near(bias.mean()[0], 1.5, 0.035);
+        assert_near(bias.sd()[0], 0.5, 0.035);
+    }
+}
+
+#[test]
+fn layers_in_a_guide_are_drawn_to_their_prior() {
+    let guide = Model::new(|| BayesByBackprop::new(Network::new().dense(1)).layers("f", [1]));
+    let fit = Svi::new(guide).steps(2000).seed(1).run(&Model::new(|| ())).unwrap();
+    assert_near(fit.center("f.0.weight.loc").unwrap().item().unwrap(), 0.0, 0.01);
+    assert_near(fit.center("f.0.weight.scale").unwrap().item().unwrap(), 1.0, 0.01);
+}

@@ -154,7 +154,7 @@ fn broken_weights_name_the_file_and_the_cause() {
     for len in [0, 5, 40, whole.len() - 1] {
         assert_error(load(&whole[..len]), Io, &["broken.model", "cut off"]);
     }
-    assert_error(load(b"a foreign file, of some length"), Io, &["broken.model", "safetensors"]);
+    assert_error(load(b"a foreign file, of some length"), Io, &["broken.model", "not a trained model"]);
     assert_error(Classifier::load(fixture("vae")), Io, &["vae-v1", "a vae", "not a classifier"]);
     assert_error(TrainedVae::load(fixture("regressor")), Io, &["regressor-v1", "not a vae"]);
 

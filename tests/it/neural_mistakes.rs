@@ -1,6 +1,8 @@
 //! Bad data and bad settings for networks.
 
-use ppl::ErrorKind::{InvalidArgument, Numerical, OutsideSupport, Shape, TooLarge, Unavailable};
+use ppl::ErrorKind::{
+    DuplicateSite, InvalidArgument, Numerical, OutsideSupport, Shape, TooLarge, Unavailable,
+};
 use ppl::models::generative::Vae;
 use ppl::models::neural::{BayesByBackprop, Conv, Network, NutsNetwork, WeightPrior};
 use ppl::prelude::*;
@@ -101,6 +103,30 @@ fn mistakes_with_layers_point_into_the_model() {
         |network: Network| Model::new(move || network.params("f", [3], 1).forward(X)).trace().map(drop);
     assert_error(trace(Network::new().dense(1)), Shape, &["`f`", "[3]", "[3, 2]", file!()]);
     assert_error(trace(Network::new().dense(0)), InvalidArgument, &["layer 0 of `f`", file!()]);
+    let twice = Model::new(|| [1, 2].map(|seed| Network::new().dense(1).params("f", [2], seed)));
+    assert_error(twice.trace().map(drop), DuplicateSite, &["`f.0.weight`", file!()]);
+    let twice = Model::new(|| [1, 2].map(|outputs| dense(outputs).layers("f", [2])));
+    assert_error(twice.trace().map(drop), DuplicateSite, &["`f.0.weight.loc`", file!()]);
+}
+
+#[test]
+fn training_that_diverges_says_what_to_change() {
+    for epochs in [1, 2, 90] {
+        assert_error(
+            dense(1).learning_rate(1e4).epochs(epochs).regress(X, Y),
+            Numerical,
+            &["lower the", "learning"],
+        );
+    }
+}
+
+#[test]
+fn cancelled_training_gives_the_model_so_far() {
+    let token = ppl::CancelToken::new();
+    token.cancel();
+    let regressor = dense(1).cancel_with(&token).regress(X, Y).unwrap();
+    let vae = Vae::new(1).hidden([]).cancel_with(&token).fit(X).unwrap();
+    assert_eq!([regressor.losses().len(), regressor.skipped(), vae.losses().len(), vae.skipped()], [0; 4]);
 }
 
 #[test]

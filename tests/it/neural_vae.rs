@@ -53,6 +53,27 @@ fn beta_tempers_the_guide() {
     assert_near(mean(vae.encode(&x).unwrap().sd.to_f64().iter().copied()), tempered, 0.03);
 }
 
+#[test]
+fn a_gaussian_vae_takes_data_in_any_units() {
+    let x = ppl::eval(|| {
+        Value::from(normals(&[100, 1], 1)) * [1.2, -0.9] + 0.6 * Value::from(normals(&[100, 2], 2))
+    });
+    let [plain, far] = [(0.0, 1.0), (5000.0, 200.0)].map(|(shift, unit)| {
+        let x = ppl::eval(|| shift + unit * Value::from(x.as_ref().unwrap())).unwrap();
+        let vae =
+            Vae::new(1).hidden([8]).likelihood(Likelihood::Gaussian).epochs(100).seed(1).fit(&x).unwrap();
+        // Each figure in the first units. A density in the plane falls with the square of the unit.
+        let jacobian = 2.0 * f64::ln(unit);
+        [
+            (vae.reconstruct(&x).unwrap().to_f64()[0] - shift) / unit,
+            vae.noise_sd().unwrap() / unit,
+            vae.elbo(&x, 5).unwrap().to_f64()[0] + jacobian,
+            vae.losses()[99] / 100.0 - jacobian,
+        ]
+    });
+    plain.into_iter().zip(far).for_each(|(plain, far)| assert_near(far, plain, 1e-6));
+}
+
 pub fn a_bernoulli_vae_learns_two_pictures(device: &Device) {
     let pictures: [[[u8; 2]; 2]; 2] = [[[255, 0], [255, 51]], [[0, 255], [0, 51]]];
     let x: Vec<_> = pictures.into_iter().cycle().take(64).collect();

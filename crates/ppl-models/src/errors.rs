@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ppl_core::internal::io_error;
-use ppl_core::{Error, Result};
+use ppl_core::{Error, ErrorKind, Result};
 
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
@@ -15,6 +15,14 @@ pub(crate) use error;
 /// Says that `cause` came up while reading `path`.
 pub(crate) fn in_file(path: &Path, cause: &Error) -> Error {
     Error::new(cause.kind(), io_error("read", path, cause).message())
+}
+
+/// Says what to do if `fault` is with the numbers that training ended at.
+pub(crate) fn diverged(fault: Error) -> Error {
+    match fault.kind() {
+        ErrorKind::Numerical => error!(Numerical, "training diverged: {fault}; lower the `learning_rate`"),
+        _ => fault,
+    }
 }
 
 pub(crate) fn check_positive(setting: &str, value: f64) -> Result<()> {

@@ -32,18 +32,17 @@ impl Scaling {
 
     /// Gives each of `columns` a mean of 0 and an sd of 1. A constant one is only shifted.
     pub fn standardizing(rows: &Rows, columns: usize) -> Result<Self> {
-        let center = column_means(rows, columns, |x, _| x);
-        let variance = column_means(rows, columns, |x, column| (x - center[column]).powi(2));
-        if let Some(column) = variance.iter().position(|variance| !variance.is_finite()) {
-            return Err(error!(
-                Numerical,
-                "the variance of column {column} of the data overflows; rescale it"
-            ));
-        }
-        let sd = |(variance, center): (&f64, &f64)| {
-            Some(variance.sqrt()).filter(|&sd| sd > CONSTANT * center.abs()).unwrap_or(1.0)
-        };
-        Ok(Self { spread: variance.iter().zip(&center).map(sd).collect(), center })
+        let (center, variance) = column_moments(rows, columns)?;
+        let spread = variance.iter().zip(&center).map(|(&variance, &center)| sd_or_one(variance, center));
+        Ok(Self { spread: spread.collect(), center })
+    }
+
+    /// As [`standardizing`](Self::standardizing), with one spread for all columns, so that their ratios stay.
+    pub fn pooled(rows: &Rows, columns: usize) -> Result<Self> {
+        let (center, variance) = column_moments(rows, columns)?;
+        let variance = variance.iter().map(|variance| variance / columns as f64).sum();
+        let largest = center.iter().map(|center| center.abs()).fold(0.0, f64::max);
+        Ok(Self { center, spread: vec![sd_or_one(variance, largest); columns] })
     }
 
     pub fn spread(&self) -> &[f64] {
@@ -79,6 +78,22 @@ impl Scaling {
         let read = |part, entries| stored.checked(&format!("{name}.{part}"), &[columns], entries);
         let (center, spread) = (read("center", Entries::Finite)?, read("spread", Entries::Positive)?);
         Ok(Self { center: center.to_f64().into(), spread: spread.to_f64().into() })
+    }
+}
+
+fn sd_or_one(variance: f64, center: f64) -> f64 {
+    Some(variance.sqrt()).filter(|&sd| sd > CONSTANT * center.abs()).unwrap_or(1.0)
+}
+
+/// The mean and the variance of each column.
+fn column_moments(rows: &Rows, columns: usize) -> Result<(Vec<f64>, Vec<f64>)> {
+    let center = column_means(rows, columns, |x, _| x);
+    let variance = column_means(rows, columns, |x, column| (x - center[column]).powi(2));
+    match variance.iter().position(|variance| !variance.is_finite()) {
+        Some(column) => {
+            Err(error!(Numerical, "the variance of column {column} of the data overflows; rescale it"))
+        }
+        None => Ok((center, variance)),
     }
 }
 

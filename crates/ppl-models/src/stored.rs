@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use ppl_core::internal::{failure, io_error};
+use ppl_core::internal::{Format, PARAMS_FORMAT, failure, io_error};
 use ppl_core::{Array, Params, Result, Value};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -71,7 +71,7 @@ impl Stored {
         kind: &str,
         restore: impl FnOnce(H, Self) -> Result<T>,
     ) -> Result<T> {
-        let params = Params::load(path)?;
+        let params = Format { noun: "trained model", ..PARAMS_FORMAT }.load(path)?;
         let model = header(&params, kind).and_then(|header| restore(header, Self(params)));
         model.map_err(|cause| io_error("read", path, cause))
     }

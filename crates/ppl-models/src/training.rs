@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ppl_core::{Device, Model, Result};
-use ppl_infer::{Optimizer, Schedule, Svi};
+use ppl_infer::{CancelToken, Optimizer, Schedule, Svi};
 
 use crate::errors::check_count;
 use crate::stored::Stored;
@@ -18,17 +18,33 @@ pub(crate) struct Training {
     pub device: Device,
     pub seed: Option<u64>,
     pub progress: bool,
+    pub cancel: CancelToken,
 }
 
 pub(crate) struct Trained {
     pub stored: Stored,
+    pub history: History,
+}
+
+/// What happened in training. Files do not keep it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct History {
     pub losses: Arc<[f64]>,
+    pub skipped: usize,
 }
 
 impl Training {
     pub fn new(learning_rate: f64) -> Self {
         let (optimizer, device) = (Self::adam(learning_rate), Device::native());
-        Self { epochs: None, batch: 128, optimizer, device, seed: None, progress: true }
+        Self {
+            epochs: None,
+            batch: 128,
+            optimizer,
+            device,
+            seed: None,
+            progress: true,
+            cancel: CancelToken::new(),
+        }
     }
 
     /// With the usual second beta of 0.999, the huge gradients of the first steps would slow a short run.
@@ -48,8 +64,9 @@ impl Training {
             None => DEFAULT_STEPS,
         };
         let svi = Svi::new(guide).optimizer(self.optimizer.clone()).steps(steps).progress(self.progress);
-        let fit = svi.device(self.device.clone()).seed(seed).run(model)?;
-        Ok(Trained { stored: Stored(fit.params()), losses: fit.losses().into() })
+        let fit = svi.device(self.device.clone()).cancel_with(&self.cancel).seed(seed).run(model)?;
+        let history = History { losses: fit.losses().into(), skipped: fit.skipped() };
+        Ok(Trained { stored: Stored(fit.params()), history })
     }
 }
 
@@ -88,6 +105,12 @@ macro_rules! training_settings {
         /// Makes the initial weights, the batches and all noise reproducible.
         pub fn seed(mut self, seed: u64) -> Self {
             self.training.seed = Some(seed);
+            self
+        }
+
+        /// Stops training after the current step once `token` is cancelled. The model so far is returned.
+        pub fn cancel_with(mut self, token: &ppl_infer::CancelToken) -> Self {
+            self.training.cancel = token.clone();
             self
         }
 

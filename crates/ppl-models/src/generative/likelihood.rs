@@ -7,14 +7,22 @@ use serde::{Deserialize, Serialize};
 use crate::rows::Rows;
 
 /// The distribution of each number of an example, given the decoder's output for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Likelihood {
     /// The output is a logit. Grey levels between 0 and 1 are scored by cross-entropy, as is usual, although
     /// that is not a normalised density for them.
     Bernoulli,
-    /// The output is the mean. All numbers share one standard deviation, which is learned.
+    /// The output is the mean. All numbers share one standard deviation, which is learned. The networks see the
+    /// data centred and divided by its overall sd, so it may be in any units.
+    Gaussian,
+}
+
+/// How files spell a [`Likelihood`], kept apart so that serde is no part of the API.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Likelihood", rename_all = "snake_case")]
+pub(super) enum Spelling {
+    Bernoulli,
     Gaussian,
 }
 

@@ -1,7 +1,6 @@
 //! Using a trained variational autoencoder.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use ppl_core::dist::Distribution;
 use ppl_core::prelude::*;
@@ -9,15 +8,17 @@ use ppl_core::{Data, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Likelihood;
+use super::likelihood::Spelling;
 use crate::errors::{check_count, check_positive};
 use crate::neural::{Layer, Layers, Network, Plan, noise};
 use crate::passes::{Passes, check_result, log_add_exp};
 use crate::rows::Rows;
 use crate::scaling::Scaling;
 use crate::stored::{Entries, Stored};
-use crate::training::Trained;
+use crate::training::{History, Trained};
 
 pub(super) const NOISE: &str = "noise";
+const INPUT: &str = "input";
 const KIND: &str = "vae";
 /// The most codes that one pass draws for each example. More would spread the cost of encoding no further.
 const DRAWS_A_PASS: usize = 25;
@@ -30,6 +31,7 @@ pub(super) struct Header {
     /// The hidden layers only.
     pub encoder: Vec<Layer>,
     pub decoder: Vec<Layer>,
+    #[serde(with = "Spelling")]
     pub likelihood: Likelihood,
     pub data_scale: f64,
     pub seed: u64,
@@ -45,14 +47,43 @@ pub(super) struct Autoencoder {
 }
 
 impl Autoencoder {
-    pub fn new(header: Header) -> Result<Self> {
+    /// Under a Gaussian likelihood, `standardize` gives the scaling for a number of columns.
+    pub fn new(header: Header, standardize: impl FnOnce(usize) -> Result<Scaling>) -> Result<Self> {
         check_count("latent", header.latent).and(check_positive("data_scale", header.data_scale))?;
         let network = |hidden: &[Layer], outputs| Network { layers: hidden.to_vec() }.dense(outputs);
         let encoder = network(&header.encoder, header.latent.saturating_mul(2));
         let encoder = Plan::new(&encoder, "encoder", &header.input)?;
         let decoder = network(&header.decoder, header.input.iter().product());
         let decoder = Plan::new(&decoder, "decoder", &[header.latent])?;
-        Ok(Self { encoder, decoder, scaling: Scaling::dividing_by(header.data_scale), header })
+        let scaling = match header.likelihood {
+            Likelihood::Bernoulli => Scaling::dividing_by(header.data_scale),
+            Likelihood::Gaussian => standardize(Scaling::columns_of_input(&header.input))?,
+        };
+        Ok(Self { encoder, decoder, scaling, header })
+    }
+
+    /// Adds to `stored` what the header does not tell.
+    pub fn store(&self, stored: &mut Stored) {
+        if self.header.likelihood == Likelihood::Gaussian {
+            self.scaling.store(INPUT, stored);
+        }
+    }
+
+    /// What every number of the data is divided by.
+    fn spread(&self) -> f64 {
+        self.scaling.spread()[0]
+    }
+
+    /// The log density of each example over `data_scale`, from its scaled form `x`.
+    pub fn log_density(&self, output: Value, x: Value, noise: impl FnOnce() -> Value) -> Value {
+        let Header { likelihood, data_scale, ref input, .. } = self.header;
+        let scaled = likelihood.log_density(output, x, noise);
+        match likelihood {
+            Likelihood::Bernoulli => scaled,
+            Likelihood::Gaussian => {
+                scaled - input.iter().product::<usize>() as f64 * (self.spread() / data_scale).ln()
+            }
+        }
     }
 
     /// The means and sds of the codes, from the encoder's output.
@@ -77,7 +108,7 @@ pub struct Codes {
 pub struct TrainedVae {
     parts: Autoencoder,
     stored: Stored,
-    losses: Arc<[f64]>,
+    history: History,
     device: Device,
 }
 
@@ -85,7 +116,7 @@ impl TrainedVae {
     /// Fails unless the arrays are those that the architecture calls for.
     pub(super) fn new(
         parts: Autoencoder,
-        Trained { stored, losses }: Trained,
+        Trained { stored, history }: Trained,
         device: Device,
     ) -> Result<Self> {
         for slot in parts.encoder.slots.iter().chain(&parts.decoder.slots) {
@@ -94,7 +125,7 @@ impl TrainedVae {
         if parts.header.likelihood == Likelihood::Gaussian {
             stored.checked(NOISE, &[], Entries::Positive)?;
         }
-        Ok(Self { parts, stored, losses, device })
+        Ok(Self { parts, stored, history, device })
     }
 
     /// Where it computes. The default is where training did, or after loading the native engine.
@@ -112,13 +143,19 @@ impl TrainedVae {
 
     /// The loss at each step of training, for all examples together. It is empty after loading.
     pub fn losses(&self) -> &[f64] {
-        &self.losses
+        &self.history.losses
+    }
+
+    /// How many steps of training changed nothing because the loss or its gradient was not finite. If it is more
+    /// than a few, lower the learning rate. It is 0 after loading.
+    pub fn skipped(&self) -> usize {
+        self.history.skipped
     }
 
     /// The learned sd of the Gaussian likelihood, in the units of the data; `None` for another likelihood.
     pub fn noise_sd(&self) -> Option<f64> {
         let sd = self.stored.checked(NOISE, &[], Entries::Positive).and_then(Array::item);
-        sd.ok().map(|sd| sd * self.parts.header.data_scale)
+        sd.ok().map(|sd| sd * self.parts.spread())
     }
 
     /// The guide for the code of each example.
@@ -185,7 +222,8 @@ impl TrainedVae {
     /// Reads what [`save`](Self::save) wrote.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         Stored::load(path.as_ref(), KIND, |header, stored| {
-            Self::new(Autoencoder::new(header)?, Trained { stored, losses: Arc::default() }, Device::native())
+            let parts = Autoencoder::new(header, |columns| Scaling::restore(INPUT, columns, &stored))?;
+            Self::new(parts, Trained { stored, history: History::default() }, Device::native())
         })
     }
 
@@ -207,7 +245,7 @@ impl TrainedVae {
             let z = mean + sd * noise("z", &[rows, each, latent]);
             let output = self.layers(&self.parts.decoder).forward(z.reshape([rows * each, latent]));
             let (output, x) = (output.reshape([rows, each, width]), x.reshape([rows, 1, width]));
-            let fit = self.parts.header.likelihood.log_density(output, x, || self.stored.value(NOISE));
+            let fit = self.parts.log_density(output, x, || self.stored.value(NOISE));
             fit - penalty(Normal::new(mean, sd), z).sum_over(-1)
         };
         let mut totals = vec![start; x.count()];

@@ -6,9 +6,9 @@ use ppl_core::{Data, Result};
 
 use super::trained::{Autoencoder, Header, NOISE};
 use super::{Likelihood, TrainedVae};
-use crate::errors::{check_positive, check_weight};
+use crate::errors::{check_positive, check_weight, diverged};
 use crate::neural::{Layers, Network};
-use crate::scaling::Table;
+use crate::scaling::{Scaling, Table};
 use crate::training::{Training, training_settings};
 
 /// A variational autoencoder (Kingma and Welling, 2014): each example is decoded from a standard normal code,
@@ -85,7 +85,7 @@ impl Vae {
     pub fn fit(&self, x: impl Data) -> Result<TrainedVae> {
         check_weight("beta", self.beta).and(check_positive("data_scale", self.data_scale))?;
         let x = self.likelihood.checked(x, self.data_scale)?;
-        let parts = Autoencoder::new(Header {
+        let header = Header {
             input: x.shape().to_vec(),
             latent: self.latent,
             encoder: self.encoder.layers.clone(),
@@ -93,11 +93,13 @@ impl Vae {
             likelihood: self.likelihood,
             data_scale: self.data_scale,
             seed: self.training.seed.unwrap_or_else(fresh_seed),
-        })?;
+        };
+        let parts = Autoencoder::new(header, |columns| Scaling::pooled(&x, columns))?;
         let table = Table::new(&x, &parts.scaling)?;
         let (guide, seed) = (self.guide(&parts, &table), parts.header.seed);
-        let trained = self.training.run(x.count(), seed, guide, &self.model(&parts, &table))?;
-        TrainedVae::new(parts, trained, self.training.device.clone())
+        let mut trained = self.training.run(x.count(), seed, guide, &self.model(&parts, &table))?;
+        parts.store(&mut trained.stored);
+        TrainedVae::new(parts, trained, self.training.device.clone()).map_err(diverged)
     }
 
     #[model(crate = ppl_core)]
@@ -107,7 +109,7 @@ impl Vae {
         plate!("row", table.count(), batch = self.training.batch(table.count()), |rows| {
             let output = decoder.forward(self.code(Normal::new(0.0, 1.0)).scale(self.beta).call());
             let x = table.scaled(|x| rows.take(x)).reshape(output.shape());
-            factor!("x", self.likelihood.log_density(output, x, noise));
+            factor!("x", parts.log_density(output, x, noise));
         });
     }
 

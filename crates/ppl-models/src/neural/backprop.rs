@@ -1,6 +1,6 @@
 //! Bayes by Backprop.
 
-use ppl_core::internal::{fresh_seed, outside_plates};
+use ppl_core::internal::{at_callers_line, fresh_seed, outside_plates, penalty};
 use ppl_core::prelude::*;
 use ppl_core::{Data, Result};
 
@@ -8,7 +8,7 @@ use super::layers::{Weight, noise};
 use super::posterior::{Method, Posterior};
 use super::task::Task;
 use super::{Classifier, Layers, Network, Plan, Regressor, WeightPrior};
-use crate::errors::{check_positive, check_weight};
+use crate::errors::{check_positive, check_weight, diverged};
 use crate::training::{Training, training_settings};
 
 /// The sd of the noise at first, in units of the targets' sd. From higher up, the noise can come to explain
@@ -76,7 +76,7 @@ impl BayesByBackprop {
 
     /// Fits `y`, which has a number or an array for each row of `x`, with normal noise whose sd is learned.
     pub fn regress(&self, x: impl Data, y: impl Data) -> Result<Regressor> {
-        Regressor::new(self.fit(&Task::regression(&self.network, x, y)?)?)
+        Regressor::new(self.fit(&Task::regression(&self.network, x, y)?)?).map_err(diverged)
     }
 
     /// Fits `labels`, which count from 0. The network's outputs are the logits of the classes.
@@ -88,7 +88,8 @@ impl BayesByBackprop {
     /// its other latents.
     ///
     /// Each array of weights becomes two `param!` sites, such as `name.0.weight.loc` and `name.0.weight.scale`,
-    /// and the KL divergence a `factor!`. The means start as in [`Network::params`], by the seed or else 0.
+    /// and the KL divergence a `factor!`, which lowers the bound whether the layers are in the model or in a
+    /// guide. The means start as in [`Network::params`], by the seed or else 0.
     /// With local reparameterisation, every row of every [`forward`](Layers::forward) has weights of its own,
     /// so turn it off if one term of the likelihood takes several.
     ///
@@ -117,7 +118,7 @@ impl BayesByBackprop {
             divergence += self.prior.divergence(location, scale, drawn);
             Weight { drawn, local: self.local.then_some([location, scale]) }
         });
-        outside_plates(|| factor!(format!("{name}.kl"), -self.kl_weight * divergence));
+        at_callers_line(|| outside_plates(|| penalty(&format!("{name}.kl"), self.kl_weight * divergence)));
         layers
     }
 
@@ -134,7 +135,7 @@ impl BayesByBackprop {
         // The layers are their own guide.
         let trained =
             self.training.run(task.inputs.count(), seed, Model::new(|| ()), &self.model(task, seed))?;
-        let posterior = Posterior::new(task, Method::MeanField, trained.stored, &self.training.device, seed)?;
-        Ok(Posterior { losses: trained.losses, ..posterior })
+        let posterior = Posterior::new(task, Method::MeanField, trained.stored, &self.training.device, seed);
+        Ok(Posterior { history: trained.history, ..posterior.map_err(diverged)? })
     }
 }

@@ -1,7 +1,7 @@
 //! A network with weights, inside a running model.
 
 use ppl_core::Result;
-use ppl_core::internal::{failure, outside_plates};
+use ppl_core::internal::{at_callers_line, failure, outside_plates};
 use ppl_core::prelude::*;
 
 use super::plan::{Plan, Slot, Step, Window};
@@ -78,7 +78,9 @@ impl Layers {
     #[track_caller]
     pub(crate) fn new<W: Into<Weight>>(plan: Result<Plan>, mut weight: impl FnMut(&Slot) -> W) -> Self {
         let weights = match &plan {
-            Ok(plan) => outside_plates(|| plan.slots.iter().map(|slot| weight(slot).into()).collect()),
+            Ok(plan) => at_callers_line(|| {
+                outside_plates(|| plan.slots.iter().map(|slot| weight(slot).into()).collect())
+            }),
             Err(error) => vec![failure(error.clone()).into()],
         };
         Self { plan, weights }

@@ -1,7 +1,5 @@
 //! A posterior over the weights of a network, by whatever method: drawing from it, saving and loading it.
 
-use std::sync::Arc;
-
 use ppl_core::{Data, Device, Result, Value};
 use ppl_infer::Draws;
 use serde::{Deserialize, Serialize};
@@ -15,6 +13,7 @@ use crate::passes::Passes;
 use crate::rows::Rows;
 use crate::scaling::Scaling;
 use crate::stored::{Entries, Stored};
+use crate::training::History;
 
 pub(super) const NETWORK: &str = "network";
 pub(super) const NOISE: &str = "noise";
@@ -50,7 +49,7 @@ pub(super) struct Posterior {
     pub scaling: Scaling,
     pub device: Device,
     pub draws: Option<usize>,
-    pub losses: Arc<[f64]>,
+    pub history: History,
     pub chains: Option<Draws>,
 }
 
@@ -82,8 +81,8 @@ impl Posterior {
             }
         }
         let scaling = Scaling::restore(INPUT, Scaling::columns_of_input(&plan.input), &stored)?;
-        let (device, losses) = (Device::native(), Arc::default());
-        Ok(Self { header, stored, plan, scaling, device, draws: None, losses, chains: None })
+        let (device, history) = (Device::native(), History::default());
+        Ok(Self { header, stored, plan, scaling, device, draws: None, history, chains: None })
     }
 
     /// The sds of a regression's noise on the standardised scale: a row for each pass, or one for all.
@@ -181,7 +180,13 @@ macro_rules! trained_network {
 
         /// The loss at each step of training. It is empty after NUTS, and after loading.
         pub fn losses(&self) -> &[f64] {
-            &self.posterior.losses
+            &self.posterior.history.losses
+        }
+
+        /// How many steps of training changed nothing because the loss or its gradient was not finite. If it is more
+        /// than a few, lower the learning rate. It is 0 after NUTS, and after loading.
+        pub fn skipped(&self) -> usize {
+            self.posterior.history.skipped
         }
 
         /// What NUTS drew, with its diagnostics; `None` after another method, or after loading. Swapping two
