@@ -20,12 +20,15 @@
 //! - Its methods condition it, seed it and [`Trace`] it. A [`Handler`] of your own can do the like.
 //! - Inference and [`Predictive`] give [`Draws`], which have a [`Summary`].
 
+#[cfg(feature = "burn-0-22")]
+#[doc(inline)]
+pub use ppl_core::burn_0_22;
 #[doc(hidden)]
 pub use ppl_core::{__capture, __private};
 #[doc(inline)]
 pub use ppl_core::{
     Array, Axis, Data, Device, Element, ElementType, Error, ErrorKind, Flow, Handler, Model, Name, Ode,
-    Precision, Result, Rows, Site, SiteKind, Support, Trace, TracedSite, Value, concat, concat_in,
+    Params, Precision, Result, Rows, Site, SiteKind, Support, Trace, TracedSite, Value, concat, concat_in,
     deterministic, dist, eval, factor, hmm_log_likelihood, model, observe, param, plate, sample, stack,
 };
 #[doc(inline)]
@@ -66,4 +69,7 @@ mod guides {
     struct Neural;
     #[doc = include_str!("../docs/svi.md")]
     struct Variational;
+    #[cfg(feature = "flex")]
+    #[doc = include_str!("../docs/devices.md")]
+    struct Devices;
 }

@@ -1,9 +1,10 @@
-//! Sampling and prediction on each device of the build.
+//! Sampling and prediction, and the list of all that each device of the build must pass.
 
 use ppl::prelude::*;
 use ppl::{CancelToken, ErrorKind, Warning};
 
 use crate::common::{assert_error, assert_moments};
+use crate::neural_support::assert_near;
 
 /// The columns are orthogonal, so the weights are independent in the posterior.
 const X: [[f64; 2]; 4] = [[1.0, 1.0], [1.0, -1.0], [1.0, 1.0], [1.0, -1.0]];
@@ -102,10 +103,28 @@ fn prediction_gives_the_native_draws(device: &Device) {
     }
 }
 
+/// A masked entry of no density, and logits far in the tails.
+fn gradients_stay_finite_at_the_edges(device: &Device) {
+    let model = Model::new(|| {
+        let masked = Normal::new(0.0, param!("scales", [2.0, 0.0])).mask([true, false]);
+        observe!("x", masked, [1.0, 1.0]);
+        observe!("y", Bernoulli::from_logit(param!("logits", [100.0, -100.0, 0.0])), [0, 0, 0]);
+    });
+    let svi = Svi::new(AutoDelta::new()).optimizer(Optimizer::sgd(1.0)).steps(1).device(device.clone());
+    let fit = svi.seed(1).run(&model).unwrap();
+    let stepped = ["scales", "logits"].map(|name| fit.center(name).unwrap().to_f64().into_owned()).concat();
+    assert_near(fit.losses()[0], 1.737_086 + 100.0 + std::f64::consts::LN_2, 1e-4);
+    for (found, expected) in stepped.into_iter().zip([2.0 - 0.375, 0.0, 99.0, -100.0, -0.5]) {
+        assert_near(found, expected, 1e-5);
+    }
+}
+
+/// Memory is watched over `$passes` passes.
 macro_rules! on_device {
-    ($module:ident, $device:expr) => {
+    ($module:ident, $device:expr, $passes:expr) => {
         on_device!(
-            $module, $device;
+            $module, $device, $passes;
+            gradients_stay_finite_at_the_edges,
             nuts_finds_the_posterior_and_records_the_device,
             hmc_finds_the_posterior,
             threads_do_not_change_the_draws_of_many_chains,
@@ -115,25 +134,33 @@ macro_rules! on_device {
             prediction_gives_the_native_draws
         );
     };
-    ($module:ident, $device:expr; $($test:ident),+) => {
+    ($module:ident, $device:expr, $passes:expr; $($test:ident),+) => {
         mod $module {
+            fn device() -> ppl::Device {
+                $device.parse().unwrap()
+            }
+
             $(#[test]
             fn $test() {
-                super::$test(&$device.parse().unwrap());
+                super::$test(&device());
             })+
+            crate::variational::on_device::tests_on!(device());
+            crate::neural_support::tests_on!(device(), $passes);
+            #[cfg(any(feature = "flex", feature = "ndarray"))]
+            crate::modules::tests_on!(device());
         }
     };
 }
 
-on_device!(native, "native");
+on_device!(native, "native", 20_000);
 #[cfg(feature = "flex")]
-on_device!(flex, "flex");
+on_device!(flex, "flex", 1000);
 #[cfg(feature = "flex")]
-on_device!(flex_f32, "flex:f32");
+on_device!(flex_f32, "flex:f32", 20_000);
 #[cfg(feature = "ndarray")]
-on_device!(ndarray, "ndarray");
+on_device!(ndarray, "ndarray", 1000);
 #[cfg(feature = "wgpu")]
-on_device!(wgpu, "wgpu");
+on_device!(wgpu, "wgpu", 400);
 
 #[test]
 fn an_absent_device_is_an_error_before_the_model_runs() {
@@ -146,4 +173,23 @@ fn an_absent_device_is_an_error_before_the_model_runs() {
     ] {
         assert_error(result, ErrorKind::Unavailable, &["`flex`"]);
     }
+}
+
+#[test]
+fn a_backend_that_is_not_built_names_its_feature() {
+    let built = [
+        ("cuda", cfg!(feature = "cuda")),
+        ("metal", cfg!(feature = "metal")),
+        ("flex", cfg!(feature = "flex")),
+    ];
+    for (name, _) in built.into_iter().filter(|(_, built)| !built) {
+        let fit = Svi::new(AutoNormal::new()).device(name.parse().unwrap()).run(&conjugate());
+        assert_error(fit, ErrorKind::Unavailable, &[&format!("features = [\"{name}\"]")]);
+    }
+}
+
+#[cfg(feature = "wgpu")]
+#[test]
+fn a_card_that_is_not_there_is_named() {
+    assert_error(Device::wgpu().with_index(99).check(), ErrorKind::Unavailable, &["GPU number 99"]);
 }

@@ -9,6 +9,8 @@ mod hmm;
 mod macros;
 mod minibatch;
 mod models;
+#[cfg(any(feature = "flex", feature = "ndarray"))]
+mod modules;
 mod neural;
 mod neural_files;
 mod neural_mistakes;

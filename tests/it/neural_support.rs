@@ -41,7 +41,3 @@ macro_rules! tests_on {
     )+};
 }
 pub(crate) use tests_on;
-
-mod native {
-    super::tests_on!(ppl::Device::native(), 20_000);
-}

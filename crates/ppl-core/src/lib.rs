@@ -1,6 +1,8 @@
 //! Values, distributions, handlers and the native engine. Use them through the `ppl-kit` package.
 
 mod array;
+#[cfg(feature = "burn-0-22")]
+pub mod burn_0_22;
 mod chain;
 mod data;
 mod device;
@@ -20,11 +22,15 @@ mod name;
 mod ode;
 mod params;
 mod passes;
+#[cfg(test)]
+mod random_graphs;
 mod run;
 mod site;
 mod special;
 mod staging;
 mod support;
+#[cfg(feature = "burn-0-22")]
+mod tensors;
 mod trace;
 mod value;
 

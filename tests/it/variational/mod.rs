@@ -61,5 +61,3 @@ fn first_step<'a, T: 'a>(svi: Svi<'a>, model: &Model<'a, T>, name: &str) -> (f64
     let [before, after] = [&before, &after].map(|params| params.get(name).unwrap().to_f64());
     (-run.losses()[0], after.iter().zip(&*before).map(|(after, before)| after - before).collect())
 }
-
-on_device::tests_on!(Device::native());

@@ -155,6 +155,10 @@ impl Device {
                 self.precision
             ));
         }
+        #[cfg(feature = "burn-0-22")]
+        if !self.is_native() {
+            crate::tensors::Context::of(self)?;
+        }
         Ok(())
     }
 }

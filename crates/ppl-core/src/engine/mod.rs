@@ -21,6 +21,8 @@ use crate::error::{EvalError, Result};
 use crate::graph::{Custom, Graph, Id, Routine, Workspace};
 use kernel::Kernel;
 use memory::{Aligned, Span, Split};
+#[cfg(feature = "burn-0-22")]
+pub(crate) use schedule::{Role, Schedule};
 use tape::Tape;
 
 enum Step {
@@ -42,6 +44,8 @@ pub(crate) struct Program {
     /// The inputs lie at the start of the scratch space.
     input_len: usize,
     outputs: Vec<Span>,
+    /// The outputs, with those that lie side by side joined.
+    output_runs: Vec<Span>,
     customs: Vec<Arc<dyn Custom>>,
 }
 
@@ -85,18 +89,39 @@ impl Machine {
 
     /// As [`run`](Self::run), for inputs that lie in several places.
     pub fn run_on<const N: usize>(&mut self, inputs: [&[f64]; N]) -> Result<&[f64], EvalError> {
-        let mut rest = &mut self.scratch[..self.program.input_len];
+        let mut rest = self.inputs();
         for part in inputs {
             let place;
             (place, rest) = rest.split_at_mut(part.len());
             place.copy_from_slice(part);
         }
         debug_assert!(rest.is_empty());
-        self.finish()
+        self.compute()?;
+        let (memory, mut filled) = (Split::whole(&self.scratch, &self.program.pool), 0);
+        for &span in &self.program.output_runs {
+            match memory.get(span) {
+                &[number] => self.outputs[filled] = number,
+                numbers => self.outputs[filled..filled + span.len].copy_from_slice(numbers),
+            }
+            filled += span.len;
+        }
+        Ok(&self.outputs)
     }
 
-    fn finish(&mut self) -> Result<&[f64], EvalError> {
-        let Self { program, arch, scratch, workspaces, outputs } = self;
+    /// Where [`compute`](Self::compute) reads the inputs, end to end.
+    pub fn inputs(&mut self) -> &mut [f64] {
+        &mut self.scratch[..self.program.input_len]
+    }
+
+    /// Each output, where [`compute`](Self::compute) left it.
+    #[cfg(feature = "burn-0-22")]
+    pub fn outputs(&self) -> impl Iterator<Item = &[f64]> {
+        let memory = Split::whole(&self.scratch, &self.program.pool);
+        self.program.outputs.iter().map(move |&span| memory.get(span))
+    }
+
+    pub fn compute(&mut self) -> Result<(), EvalError> {
+        let Self { program, arch, scratch, workspaces, .. } = self;
         let (scratch, pool) = (&mut scratch[..], &program.pool[..]);
         for step in &program.steps {
             match step {
@@ -120,14 +145,6 @@ impl Machine {
                 }
             }
         }
-        let (memory, mut filled) = (Split::whole(scratch, pool), 0);
-        for &span in &program.outputs {
-            match memory.get(span) {
-                &[number] => outputs[filled] = number,
-                numbers => outputs[filled..filled + span.len].copy_from_slice(numbers),
-            }
-            filled += span.len;
-        }
-        Ok(outputs)
+        Ok(())
     }
 }

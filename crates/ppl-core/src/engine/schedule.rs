@@ -14,7 +14,7 @@ pub(super) const SHORT: usize = 4;
 const SHORT_LIST: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// An input or a constant.
     Given,
     /// Another node's elements, unchanged.
@@ -65,7 +65,7 @@ impl MatrixVector {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub role: Role,
     /// The node that holds the elements: itself, unless it is renamed.
     pub holder: Id,
@@ -77,7 +77,7 @@ pub(super) struct Plan {
     pub absorbed: bool,
 }
 
-pub(super) struct Schedule<'g> {
+pub(crate) struct Schedule<'g> {
     graph: &'g Graph,
     /// The nodes to compute, arguments first.
     pub order: Vec<Id>,
@@ -88,6 +88,16 @@ pub(super) struct Schedule<'g> {
 
 impl<'g> Schedule<'g> {
     pub fn new(graph: &'g Graph, inputs: &[Id], outputs: &[Id]) -> Result<Self> {
+        Self::with_roles(graph, inputs, outputs, role)
+    }
+
+    /// For an engine that chooses the roles itself.
+    pub fn with_roles(
+        graph: &'g Graph,
+        inputs: &[Id],
+        outputs: &[Id],
+        role: impl Fn(&Graph, Id) -> Result<Role>,
+    ) -> Result<Self> {
         let inputs: FxHashSet<Id> = inputs.iter().copied().collect();
         let order = graph.needed(outputs, &inputs);
         let mut this = Self {
@@ -113,6 +123,17 @@ impl<'g> Schedule<'g> {
         }
         this.order = order;
         Ok(this)
+    }
+
+    /// The nodes that are `computed`, in groups to run in order, each with the length of its kernel or 0.
+    pub fn turns(&self, computed: impl Fn(Plan) -> bool) -> Vec<(usize, Vec<Id>)> {
+        let turn = |&id: &Id| match self.plan(id) {
+            Plan { time, role: Role::Lane(len) | Role::Total(len), .. } => (time, len),
+            Plan { time, .. } => (time, 0),
+        };
+        let mut work: Vec<Id> = self.order.iter().copied().filter(|&id| computed(self.plan(id))).collect();
+        work.sort_by_key(turn);
+        work.chunk_by(|a, b| turn(a) == turn(b)).map(|group| (turn(&group[0]).1, group.to_vec())).collect()
     }
 
     pub fn plan(&self, id: Id) -> Plan {

@@ -7,21 +7,17 @@ use proptest::test_runner::{Config, RngSeed};
 use pulp::Arch;
 
 use super::{Machine, Program};
-use crate::graph::{Binary, Graph, Id, Op, Reader, Unary};
+use crate::graph::{Binary, Graph, Id, Op, Unary};
+use crate::random_graphs::{assert_close, plainly, recipes, wiggles};
 use crate::run::Run;
 use crate::staging::input;
-use crate::{Value, concat, passes, stack};
+use crate::{Value, passes};
 
 fn architectures() -> Vec<Arch> {
     let mut all = vec![Arch::Scalar, Arch::new()];
     #[cfg(target_arch = "x86_64")]
     all.extend(pulp::x86::V3::try_new().map(Arch::V3));
     all
-}
-
-fn plainly(graph: &Graph, outputs: &[Id], point: &[f64]) -> Vec<f64> {
-    let mut reader = Reader::at(point.to_vec());
-    outputs.iter().flat_map(|&id| reader.read(graph, id).unwrap().to_vec()).collect()
 }
 
 /// The outputs on each instruction set, from a machine that has run at another point before.
@@ -35,161 +31,37 @@ fn compiled(graph: &Graph, inputs: &[Id], outputs: &[Id], point: &[f64]) -> Vec<
     architectures().into_iter().map(on).collect()
 }
 
-#[track_caller]
-fn assert_close(found: &[f64], expected: &[f64], tolerance: f64) {
-    assert_eq!(found.len(), expected.len());
-    let size = expected.iter().fold(1.0_f64, |size, x| size.max(x.abs()));
-    for (i, (a, b)) in found.iter().zip(expected).enumerate() {
-        assert!((a - b).abs() <= tolerance * size, "element {i}: {a} against {b}");
-    }
-}
-
-/// Fixed, irregular numbers between -1 and 1.
-fn wiggles(len: usize, salt: usize) -> Vec<f64> {
-    (0..len).map(|i| (((i + 1) * (i + 7 * salt + 3)) as f64 * 0.731).sin()).collect()
-}
-
-/// Values of three shapes, to which each step adds one made from earlier ones. All stay of moderate size.
-struct Stock {
-    scalars: Vec<Value>,
-    short: Vec<Value>,
-    long: Vec<Value>,
-    k: usize,
-    n: usize,
-}
-
-const STEPS: usize = 30;
-
-fn unary(x: Value, choice: usize) -> Value {
-    let positive = x.square() + 0.5;
-    match choice % 20 {
-        0 => -x,
-        1 => positive.sqrt(),
-        2 => x.sin().exp(),
-        3 => positive.ln(),
-        4 => positive.ln_1p(),
-        5 => x.sigmoid(),
-        6 => x.softplus(),
-        7 => x.softplus() + x.sigmoid(),
-        8 => x.tanh(),
-        9 => x.cos() * x.atan(),
-        10 => (x.sigmoid() + 0.5).ln_gamma(),
-        11 => positive.digamma(),
-        12 => x.erf() - 0.3 * x.erfc(),
-        13 => x.tanh().normal_log_cdf(),
-        14 => (0.1 + 0.8 * x.sigmoid()).normal_quantile(),
-        15 => x.tanh().exp_m1(),
-        16 => (x.sin() - 2.0).abs(),
-        17 => positive.powi(-3),
-        18 => (x.sigmoid() + 1.0).log_gamma_q(x.cos() + 2.0),
-        _ => (-positive).log_1m_exp(),
-    }
-}
-
-fn binary(a: Value, b: Value, choice: usize) -> Value {
-    match choice % 13 {
-        0 => a + b,
-        1 => a - b,
-        2 => a * b.tanh(),
-        3 => a / (b.square() + 1.0),
-        4 => a.log_add_exp(b),
-        5 => (a.sigmoid() + 0.5).powf(b.sin()),
-        6 => a.max(b.sin() + 0.0123),
-        7 => a.min(b.cos() - 0.0321),
-        8 => a.gt(0.0123).select((a + 1.0).ln(), b),
-        9 => 0.5 * a - 0.5 * b,
-        10 => b - a.sin() * b,
-        11 => (a.sigmoid() + 0.5).ln_beta(b.sigmoid() + 0.5),
-        _ => a.sin().times_or_zero(b),
-    }
-}
-
-impl Stock {
-    fn step(&mut self, [kind, i, j, choice]: [usize; 4]) {
-        let (k, n) = (self.k, self.n);
-        // Recent values are the likelier, so that chains form.
-        let pick = |all: &[Value], i: usize| all[all.len() - 1 - (i % all.len()).min(i / 7 % all.len())];
-        let (s, t) = (pick(&self.scalars, i), pick(&self.scalars, j));
-        let (u, v) = (pick(&self.short, i), pick(&self.short, j));
-        let (x, y) = (pick(&self.long, i), pick(&self.long, j));
-        let matrix = Value::from(wiggles(n * k, choice % 2)).reshape([n, k]);
-        let groups: Vec<usize> = (0..n).map(|row| (row * (choice % 5) + row / 3) % k).collect();
-        let grid = (x.column() + u).sin();
-        let covariance = (-(u.column() - u).square()).exp() + Value::identity(k);
-        match kind % STEPS {
-            0 => self.scalars.push(unary(s, choice)),
-            1 => self.short.push(unary(u, choice)),
-            2 | 3 => self.long.push(unary(x, choice)),
-            4 => self.scalars.push(binary(s, t, choice)),
-            5 => self.short.push(binary(u, if j % 2 == 0 { v } else { t }, choice)),
-            6 | 7 => self.long.push(binary(x, y, choice)),
-            8 => self.long.push(if j % 2 == 0 { binary(x, t, choice) } else { binary(t, x, choice) }),
-            9 => self.long.push(binary(x, wiggles(n, j).into(), choice)),
-            10 => self.scalars.push((x * y * s - t).mean().atan()),
-            11 => self.scalars.push(u.sum() - x.at(choice % n)),
-            12 => self.long.push(u.take(groups)),
-            13 => self.long.push(matrix.matmul(u * s.tanh())),
-            14 => self.short.push(x.matmul(matrix) / n),
-            15 => self.short.push(matrix.transpose().matmul(x) / n),
-            16 => self.long.push(grid.sum_over(1)),
-            17 => self.short.push(grid.log_sum_exp_over(0)),
-            18 => self.long.push(grid.transpose().cumsum_in(choice % 2).mean_over(0).sin()),
-            19 => self.long.push(concat([x.slice(choice % n..), y.slice(..choice % n)])),
-            20 => {
-                self.short.push(stack((0..k).map(|i| if i % 3 == 0 { s } else { v.at(k - 1 - i) * t.sin() })))
-            }
-            21 => self.short.push(covariance.cholesky().matmul(v)),
-            22 => {
-                self.short.push(covariance.cholesky().solve_lower(v) + covariance.solve_lower_transposed(v))
-            }
-            23 => self.short.push(grid.transpose().matmul(grid).diagonal() / n),
-            24 => self.long.push(grid.softmax().pick(groups)),
-            25 => self.scalars.push(x.sin().largest() + grid.slice_in(1, k / 2..).mean()),
-            26 => {
-                let row = |row: usize| {
-                    binary(u.at(groups[row]) * (row % 3) as f64 + s, wiggles(n, 1)[row].into(), choice)
-                };
-                self.long.push(stack((0..n).map(|i| unary(row(i), choice + i % 2))));
-            }
-            27 => {
-                let mut level = s;
-                let term = |row: usize| {
-                    level = 0.5 * level.tanh() + t * x.at(row).cos();
-                    binary(level, t, choice)
-                };
-                self.scalars.push((0..n.min(60)).map(term).sum::<Value>().atan());
-            }
-            28 => self.scalars.push((0..12).map(|i| x.take([i % n, (i * choice) % n]).sum().sin()).sum()),
-            _ => self.long.push(
-                stack([grid, -grid])
-                    .matmul(stack([covariance, grid.at(0) + covariance]))
-                    .mean_over(0)
-                    .at_in(1, 0),
-            ),
-        }
-    }
-}
-
 proptest! {
     #![proptest_config(Config { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
+    fn a_batch_matches_its_instances(recipe in recipes(1_usize..12), count in 1_usize..4, varied in 1_usize..16) {
+        let (point, (graph, inputs, ends)) = (recipe.point(), &mut recipe.build());
+        let roots = [&ends[..], &graph.gradient(ends[0], inputs).unwrap()].concat();
+        let (mut points, mut pairs, mut start) = (vec![point.clone(); count], Vec::new(), 0);
+        for (position, &input) in inputs.iter().enumerate() {
+            let range = start..start + graph.len(input);
+            start = range.end;
+            if varied >> position & 1 == 1 {
+                let rows = wiggles(count * range.len(), position);
+                let each = points.iter_mut().zip(rows.chunks(range.len()));
+                each.for_each(|(point, row)| point[range.clone()].copy_from_slice(row));
+                let (rows, zero) = (graph.numbers(&[&[count], graph.shape(input)].concat(), rows), graph.input(99, &[]));
+                pairs.push((input, graph.binary(Binary::Add, rows, zero)));
+            }
+        }
+        for (&root, stacked) in roots.iter().zip(passes::batch(graph, &roots, &pairs, count).unwrap()) {
+            let expected: Vec<f64> = points.iter().flat_map(|point| plainly(graph, &[root], point)).collect();
+            assert_close(&plainly(graph, &[stacked], &point), &expected, 1e-11);
+        }
+    }
+
+    #[test]
     fn compiled_graphs_and_gradients_match_plain_evaluation(
-        k in 1_usize..10,
-        n in prop_oneof![1_usize..20, 250_usize..270, 500_usize..530],
-        steps in prop::collection::vec([0..STEPS, 0_usize..1000, 0_usize..1000, 0_usize..1000], 1..16),
+        recipe in recipes(prop_oneof![1_usize..20, 250_usize..270, 500_usize..530]),
     ) {
-        let point = wiggles(2 + k + n, steps.len());
-        let (ends, mut run) = Run::at(&point).enter(|| {
-            let (scalars, short, long) = (vec![input(&[]), input(&[])], vec![input(&[k])], vec![input(&[n])]);
-            let mut stock = Stock { scalars, short, long, k, n };
-            steps.iter().for_each(|&step| stock.step(step));
-            let ends = [&stock.scalars, &stock.short, &stock.long].map(|all| all[all.len() - 1]);
-            let objective = ends[0] + ends[1].matmul(wiggles(k, 2)) + (ends[2] * wiggles(n, 3)).sum();
-            Ok([objective, ends[0], ends[1], ends[2]])
-        }).unwrap();
-        let ends = ends.map(|end| run.tensor(end).unwrap().id);
-        let Run { graph, inputs, .. } = &mut *run;
+        let (point, (graph, inputs, ends)) = (recipe.point(), &mut recipe.build());
+        let ends = *ends;
 
         let values = plainly(graph, &ends, &point);
         let optimized = passes::optimize(graph, &ends);

@@ -6,6 +6,12 @@ use crate::error::EvalError;
 pub(crate) trait Custom: Send + Sync {
     /// Scratch space for one thread, so that evaluating need not allocate.
     fn workspace(&self) -> Box<dyn Workspace>;
+
+    /// The same function on a device's tensors. Without it, a device hands the work to the host.
+    #[cfg(feature = "burn-0-22")]
+    fn on_tensors(&self) -> Option<&dyn crate::tensors::TensorFunction> {
+        None
+    }
 }
 
 pub(crate) trait Workspace: Send {

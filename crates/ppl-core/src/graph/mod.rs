@@ -26,6 +26,8 @@ pub(crate) use elementwise::{Binary, Special, Unary};
 pub(crate) use op::Op;
 pub(crate) use random::Source;
 pub use random::mix;
+#[cfg(feature = "burn-0-22")]
+pub(crate) use read::evaluate;
 pub(crate) use read::{Reader, escaped_argument};
 pub(crate) use routine::{Placement, Routine, check_indices};
 

@@ -71,34 +71,47 @@ impl Reader {
         for &arg in args {
             self.compute(graph, arg).map_err(|(_, error)| error)?;
         }
-        let mut out = vec![0.0; shape.iter().product()];
-        let [a, b, c] = std::array::from_fn(|i| args.get(i).map_or(&[][..], |&arg| self.get(graph, arg)));
         match op {
             Op::Input(offset) => {
-                out.iter_mut().zip(self.point.iter().skip(offset)).for_each(|(to, &x)| *to = x)
+                let numbers = self.point.iter().skip(offset).copied().chain(std::iter::repeat(0.0));
+                Ok(numbers.take(shape.iter().product()).collect())
             }
-            Op::Argument(_) => return Err(escaped_argument().into()),
-            Op::Concat { axis } => {
-                for (place, &part) in Placement::of_parts(graph, args, View::of(shape, axis)).zip(args) {
-                    Routine::Place(place).run([self.get(graph, part), &[], &[]], &mut out)?;
-                }
-            }
-            Op::Custom(index) => graph.custom_at(index).workspace().forward(a, &mut out)?,
-            Op::CustomGradient(index) => {
-                let mut workspace = graph.custom_at(index).workspace();
-                workspace.forward(a, &mut b.to_vec())?;
-                workspace.backward(a, c, &mut out)?;
-            }
-            _ if op.is_elementwise() => {
-                for (i, result) in out.iter_mut().enumerate() {
-                    *result =
-                        op.on_numbers([a, b, c].map(|all| all.get(i).or(all.first()).map_or(0.0, |&x| x)));
-                }
-            }
-            _ => Routine::plan(graph, op, args, shape).run([a, b, c], &mut out)?,
+            _ => evaluate(graph, op, args, shape, |arg| self.get(graph, arg)),
         }
-        Ok(out)
     }
+}
+
+/// Evaluates any operation but a constant or an input, on arguments whose elements `get` gives.
+pub(crate) fn evaluate<'a>(
+    graph: &Graph,
+    op: Op,
+    args: &[Id],
+    shape: &[usize],
+    get: impl Fn(Id) -> &'a [f64],
+) -> Result<Vec<f64>, EvalError> {
+    let mut out = vec![0.0; shape.iter().product()];
+    let [a, b, c] = std::array::from_fn(|i| args.get(i).map_or(&[][..], |&arg| get(arg)));
+    match op {
+        Op::Argument(_) => return Err(escaped_argument().into()),
+        Op::Concat { axis } => {
+            for (place, &part) in Placement::of_parts(graph, args, View::of(shape, axis)).zip(args) {
+                Routine::Place(place).run([get(part), &[], &[]], &mut out)?;
+            }
+        }
+        Op::Custom(index) => graph.custom_at(index).workspace().forward(a, &mut out)?,
+        Op::CustomGradient(index) => {
+            let mut workspace = graph.custom_at(index).workspace();
+            workspace.forward(a, &mut b.to_vec())?;
+            workspace.backward(a, c, &mut out)?;
+        }
+        _ if op.is_elementwise() => {
+            for (i, result) in out.iter_mut().enumerate() {
+                *result = op.on_numbers([a, b, c].map(|all| all.get(i).or(all.first()).map_or(0.0, |&x| x)));
+            }
+        }
+        _ => Routine::plan(graph, op, args, shape).run([a, b, c], &mut out)?,
+    }
+    Ok(out)
 }
 
 pub(crate) fn escaped_argument() -> Error {

@@ -27,20 +27,20 @@ pub(crate) fn with_gradient(graph: &mut Graph, objective: Id, inputs: &[Id]) -> 
 }
 
 /// What each node visited so far has become.
-struct Renewed(Vec<Option<Id>>);
+pub(crate) struct Renewed(Vec<Option<Id>>);
 
 impl Renewed {
     fn get(&self, old: Id) -> Id {
         self.0[old.index()].unwrap_or(old)
     }
 
-    fn args(&self, graph: &Graph, old: Id) -> Args {
+    pub fn args(&self, graph: &Graph, old: Id) -> Args {
         graph.args(old).iter().map(|&arg| self.get(arg)).collect()
     }
 }
 
 /// Visits `order`, arguments first. Where `rule` gives no replacement, the node is made again on its new arguments.
-fn rewrite(
+pub(crate) fn rewrite(
     graph: &mut Graph,
     order: &[Id],
     roots: &[Id],
@@ -56,6 +56,6 @@ fn rewrite(
     roots.iter().map(|&root| renewed.get(root)).collect()
 }
 
-fn needed(graph: &Graph, roots: &[Id]) -> Vec<Id> {
+pub(crate) fn needed(graph: &Graph, roots: &[Id]) -> Vec<Id> {
     graph.needed(roots, &FxHashSet::default())
 }

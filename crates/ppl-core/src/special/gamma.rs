@@ -6,7 +6,7 @@ use super::polynomial;
 pub(super) const ASYMPTOTIC_START: f64 = 10.0;
 
 /// The Bernoulli numbers B₂, B₄, …
-const BERNOULLI: [f64; 8] = [
+pub(crate) const BERNOULLI: [f64; 8] = [
     1.0 / 6.0,
     -1.0 / 30.0,
     1.0 / 42.0,
@@ -18,10 +18,10 @@ const BERNOULLI: [f64; 8] = [
 ];
 
 /// B₂ₖ / 2k.
-const DIGAMMA_SERIES: [f64; 8] = divide_by_degree(BERNOULLI, 0);
+pub(crate) const DIGAMMA_SERIES: [f64; 8] = divide_by_degree(BERNOULLI, 0);
 
 /// B₂ₖ / (2k (2k − 1)).
-pub(super) const STIRLING_SERIES: [f64; 8] = divide_by_degree(DIGAMMA_SERIES, 1);
+pub(crate) const STIRLING_SERIES: [f64; 8] = divide_by_degree(DIGAMMA_SERIES, 1);
 
 const fn divide_by_degree(mut series: [f64; 8], less: usize) -> [f64; 8] {
     let mut k = 0;

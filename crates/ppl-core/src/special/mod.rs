@@ -14,6 +14,8 @@ mod tail;
 mod tests;
 
 pub use gamma::polygamma;
+#[cfg(feature = "burn-0-22")]
+pub(crate) use gamma::{BERNOULLI, DIGAMMA_SERIES, STIRLING_SERIES};
 pub use incomplete_beta::{log_beta_i, log_beta_i_gradient};
 pub use incomplete_gamma::{
     log_gamma_p, log_gamma_p_gradient, log_gamma_q, log_gamma_q_gradient, log_gamma_quantile_slope,
@@ -21,7 +23,7 @@ pub use incomplete_gamma::{
 pub use normal::{normal_log_cdf, normal_log_cdf_slope, normal_quantile, normal_quantile_from_log};
 pub use stirling::log_beta;
 
-const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_8;
+pub(crate) const LN_SQRT_2PI: f64 = 0.918_938_533_204_672_8;
 
 /// Coefficients run from the constant term upwards.
 fn polynomial(coefficients: &[f64], x: f64) -> f64 {

@@ -7,50 +7,78 @@ use crate::Device;
 use crate::engine::{Machine, Program};
 use crate::error::{EvalError, Result};
 use crate::graph::{Graph, Id};
+#[cfg(feature = "burn-0-22")]
+use crate::tensors;
 
 /// A function within a graph. Its last `carried` outputs are the next values of as many last inputs.
 pub(crate) struct Signature {
     pub inputs: Vec<Id>,
     pub outputs: Vec<Id>,
+    #[cfg_attr(not(feature = "burn-0-22"), expect(dead_code))]
     pub carried: usize,
+}
+
+#[cfg(feature = "burn-0-22")]
+impl Signature {
+    pub fn carried_inputs(&self) -> &[Id] {
+        &self.inputs[self.inputs.len() - self.carried..]
+    }
 }
 
 pub(super) struct Compiled {
     pub input_len: usize,
-    program: Arc<Program>,
+    code: Code,
+}
+
+enum Code {
+    Native(Arc<Program>),
+    #[cfg(feature = "burn-0-22")]
+    Burn(Arc<tensors::Plan>),
 }
 
 impl Compiled {
-    pub fn new(graph: Graph, signature: Signature, _device: &Device) -> Result<Self> {
-        let _ = signature.carried;
-        let program = Arc::new(Program::compile(&graph, &signature.inputs, &signature.outputs)?);
-        Ok(Self { input_len: program.input_len(), program })
+    /// `device` has been checked.
+    pub fn new(graph: Graph, signature: Signature, device: &Device) -> Result<Self> {
+        let input_len = signature.inputs.iter().map(|&id| graph.len(id)).sum();
+        let code = match device.is_native() {
+            #[cfg(feature = "burn-0-22")]
+            false => Code::Burn(Arc::new(tensors::Plan::new(graph, signature, device)?)),
+            _ => Code::Native(Arc::new(Program::compile(&graph, &signature.inputs, &signature.outputs)?)),
+        };
+        Ok(Self { input_len, code })
     }
 
     pub fn runner(&self) -> Runner {
-        Runner::Native(Machine::new(Arc::clone(&self.program)))
+        match &self.code {
+            Code::Native(program) => Runner::Native(Machine::new(Arc::clone(program))),
+            #[cfg(feature = "burn-0-22")]
+            Code::Burn(plan) => Runner::Burn(tensors::Runner::new(Arc::clone(plan))),
+        }
     }
 }
 
 /// One thread's means of running a [`Compiled`].
 pub(super) enum Runner {
     Native(Machine),
+    #[cfg(feature = "burn-0-22")]
+    Burn(tensors::Runner),
 }
 
 impl Runner {
+    #[inline]
     pub fn run(&mut self, inputs: &[f64]) -> Result<&[f64], EvalError> {
         match self {
             Self::Native(machine) => machine.run(inputs),
+            #[cfg(feature = "burn-0-22")]
+            Self::Burn(runner) => runner.run(inputs),
         }
     }
 
     pub fn step(&mut self, fed: &[f64], state: &mut State) -> Result<(), EvalError> {
         match self {
-            Self::Native(machine) => {
-                let outputs = machine.run_on([fed, state.numbers()?])?;
-                state.advance(outputs);
-                Ok(())
-            }
+            Self::Native(machine) => state.step_natively(fed, machine),
+            #[cfg(feature = "burn-0-22")]
+            Self::Burn(runner) => state.step_on_device(fed, runner),
         }
     }
 }

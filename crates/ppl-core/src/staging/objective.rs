@@ -1,9 +1,6 @@
-//! What a variational objective needs to know of sites: their plates, scales, terms and dependencies.
-
-use rustc_hash::FxHashSet;
+//! What a variational objective needs to know of sites: their plates, scales and terms.
 
 use crate::dist::Bound;
-use crate::graph::{Graph, Id, Op, Unary};
 use crate::{Site, Value, run};
 
 /// One named axis of a site.
@@ -52,62 +49,12 @@ pub fn analytic_kl(guide: &Site, model: &Site) -> Option<Value> {
     model.blaming(|| Ok(both_random.then(|| guide.bound.kl_to(&model.bound)).flatten())).ok()?
 }
 
-/// Whether `value` is computed from any of `on`. Control flow that read one of them does not count.
-pub fn depends_on(value: Value, on: &[Value]) -> bool {
-    each_depends_on(&[value], on)[0]
-}
-
-/// [`depends_on`] for each of `values`, in one search of the nodes between them and `on`.
-pub fn each_depends_on(values: &[Value], on: &[Value]) -> Vec<bool> {
-    let found = run::attempt(|run| {
-        let (roots, on) = (run.ids(values)?, run.ids(on)?);
-        let graph = &run.graph;
-        let mut dependent = with_aliases(graph, on);
-        let first = dependent.iter().min().copied();
-        let (mut waiting, mut seen) = (roots.clone(), FxHashSet::default());
-        while let Some(id) = waiting.pop() {
-            if first.is_some_and(|first| id > first) && graph.varies(id) && seen.insert(id) {
-                waiting.extend(graph.args(id));
-            }
-        }
-        let mut between: Vec<Id> = seen.into_iter().collect();
-        between.sort_unstable();
-        for id in between {
-            if graph.args(id).iter().any(|arg| dependent.contains(arg)) {
-                dependent.insert(id);
-            }
-        }
-        Ok(roots.iter().map(|root| dependent.contains(root)).collect())
-    });
-    found.unwrap_or_else(|| vec![true; values.len()])
-}
-
-/// The nodes that vary, and those that simplification may use in their place, as `x` for `ln(exp(x))`.
-fn with_aliases(graph: &Graph, mut waiting: Vec<Id>) -> FxHashSet<Id> {
-    let mut found = FxHashSet::default();
-    while let Some(id) = waiting.pop() {
-        let reversible = matches!(
-            graph.op(id),
-            Op::Reshape
-                | Op::Broadcast
-                | Op::Concat { .. }
-                | Op::Unary(Unary::Neg | Unary::Exp | Unary::Sigmoid)
-        );
-        if graph.varies(id) && found.insert(id) && reversible {
-            waiting.extend(graph.args(id));
-        }
-    }
-    found
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::internal::{
-        RowChooser, Staged, input, log_joint, read, record, run_at, with_gradient, with_rows,
-    };
+    use crate::internal::{RowChooser, Staged, input, log_joint, read, record, with_gradient, with_rows};
     use crate::prelude::*;
 
     #[test]
@@ -136,16 +83,5 @@ mod tests {
         let mut evaluator = staged.evaluator();
         assert_eq!(evaluator.eval(&[0.0, 0.0, 3.0, 0.0]).unwrap().0[1..], [58.0, 12.0]);
         assert_eq!(evaluator.eval(&[0.0, 0.0, 1.0, 2.0]).unwrap().0[1..], [18.0, 30.0]);
-    }
-
-    #[test]
-    fn dependence_survives_simplification() {
-        let found = run_at(&[], || {
-            let (other, z) = (input(&[]), input(&[2]).exp().reshape([2, 1]));
-            let values = [z, z.flatten().ln(), z.detach().sum() + other, other.exp(), 1.0.into()];
-            assert!(depends_on(z, &[other, z]) && !depends_on(z, &[]) && !depends_on(values[4], &values));
-            Ok(each_depends_on(&values, &[z]))
-        });
-        assert_eq!(found.unwrap(), [true, true, true, false, false]);
     }
 }

@@ -236,5 +236,7 @@ pub(crate) fn all(truth: Value, axes: usize) -> Value {
 }
 
 pub(crate) fn is_simplex(x: Value) -> Value {
-    all(x.ge(0.0), 1).and((x.sum_over(-1) - 1.0).abs().le(SIMPLEX_TOLERANCE))
+    // What varies may be computed in f32.
+    let tolerance = if x.varies() { 100.0 * SIMPLEX_TOLERANCE } else { SIMPLEX_TOLERANCE };
+    all(x.ge(0.0), 1).and((x.sum_over(-1) - 1.0).abs().le(tolerance))
 }

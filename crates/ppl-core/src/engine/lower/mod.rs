@@ -48,6 +48,7 @@ pub(super) fn lower(
         scratch_len: 0,
         input_len: 0,
         outputs: Vec::new(),
+        output_runs: Vec::new(),
         customs: Vec::new(),
     };
     let offsets = vec![UNPLACED; schedule.order.len()];
@@ -56,20 +57,12 @@ pub(super) fn lower(
     this.place_inputs(inputs);
     this.place_concatenations();
 
-    let kernel_len = |id: Id| match schedule.plan(id).role {
-        Role::Lane(len) | Role::Total(len) => len,
-        _ => 0,
-    };
-    let computed = |id: &Id| {
-        !matches!(schedule.plan(*id).role, Role::Given | Role::Renamed) && !schedule.plan(*id).absorbed
-    };
-    let mut work: Vec<Id> = schedule.order.iter().copied().filter(computed).collect();
-    let turn = |&id: &Id| (schedule.plan(id).time, kernel_len(id));
-    work.sort_by_key(turn);
-    for group in work.chunk_by(|a, b| turn(a) == turn(b)) {
-        match kernel_len(group[0]) {
+    for (len, group) in
+        schedule.turns(|plan| !matches!(plan.role, Role::Given | Role::Renamed) && !plan.absorbed)
+    {
+        match len {
             0 => group.iter().for_each(|&id| this.in_sequence(id)),
-            len => this.kernel(group, len),
+            _ => this.kernel(&group, len),
         }
     }
     outputs.iter().for_each(|&id| this.output(id));
@@ -153,11 +146,12 @@ impl Lowering<'_> {
 
     fn output(&mut self, id: Id) {
         let span = self.span(id);
-        match self.program.outputs.last_mut() {
+        self.program.outputs.push(span);
+        match self.program.output_runs.last_mut() {
             Some(last) if last.pooled == span.pooled && last.range().end == span.start => {
                 last.len += span.len
             }
-            _ => self.program.outputs.push(span),
+            _ => self.program.output_runs.push(span),
         }
     }
 

@@ -1,0 +1,118 @@
+//! Reading a module's trainable weights, and putting others in their place.
+
+use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
+use burn::tensor::Tensor;
+
+use crate::error::{Result, error, unknown_site};
+use crate::tensors::{Context, caught};
+use crate::{Array, Name, Params};
+
+#[derive(Clone)]
+pub(super) struct Weight {
+    pub id: ParamId,
+    pub path: String,
+    pub shape: Vec<usize>,
+    /// Flat.
+    pub tensor: Tensor<1>,
+}
+
+impl Weight {
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub fn site(&self, module: &str) -> Name {
+        match self.path.as_str() {
+            "" => module.into(),
+            path => format!("{module}.{path}").into(),
+        }
+    }
+
+    pub fn context(&self) -> Context {
+        Context { device: self.tensor.device(), dtype: self.tensor.dtype() }
+    }
+
+    pub fn array(&self) -> Result<Array> {
+        Array::new(&self.shape, Context::download(self.tensor.clone())?)
+    }
+}
+
+#[derive(Default)]
+struct Survey {
+    path: Vec<String>,
+    weights: Vec<Weight>,
+}
+
+impl ModuleVisitor for Survey {
+    fn enter_module(&mut self, name: &str, _: &str) {
+        self.path.push(name.to_owned());
+    }
+
+    fn exit_module(&mut self, _: &str, _: &str) {
+        self.path.pop();
+    }
+
+    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+        let tensor = param.val();
+        // Tied weights share an id, and are one site.
+        if tensor.is_require_grad() && self.weights.iter().all(|weight| weight.id != param.id) {
+            let (shape, len) = (tensor.dims().to_vec(), tensor.shape().num_elements());
+            let tensor = tensor.without_autodiff().reshape([len]);
+            self.weights.push(Weight { id: param.id, path: self.path.join("."), shape, tensor });
+        }
+    }
+}
+
+/// The weights that are neither frozen nor running statistics.
+pub(super) fn trainable(module: &impl Module) -> Result<Vec<Weight>> {
+    let mut survey = Survey::default();
+    // Only in training form does a module say which of its tensors take gradients.
+    caught("reading the module", || module.valid().train().visit(&mut survey))?;
+    Ok(survey.weights)
+}
+
+/// Puts flat tensors in the place of the weights with their ids.
+pub(super) struct Replace<'a>(pub &'a [(ParamId, Tensor<1>)]);
+
+impl ModuleMapper for Replace<'_> {
+    fn map_float<const D: usize>(&mut self, param: Param<Tensor<D>>) -> Param<Tensor<D>> {
+        match self.0.iter().find(|(id, _)| *id == param.id) {
+            Some((_, new)) => param.map(|old| new.clone().reshape(old.dims())),
+            None => param,
+        }
+    }
+}
+
+/// Takes a trained module out of a fit's parameters.
+pub trait ModuleWeights: sealed::Sealed {
+    /// A copy of `module` with the weights that `module!(name, ..)` was fitted to. It is on the same device,
+    /// and in inference form: call `train` on it to go on with burn's own optimisers.
+    fn module<M: Module>(&self, name: &str, module: &M) -> Result<M>;
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for crate::Params {}
+}
+
+impl ModuleWeights for Params {
+    fn module<M: Module>(&self, name: &str, module: &M) -> Result<M> {
+        let fitted = |weight: &Weight| {
+            let site = weight.site(name);
+            let found = self.iter().find(|(known, _)| **known == site);
+            let (_, array) = found
+                .ok_or_else(|| unknown_site("the module", &site, self.iter().map(|(known, _)| known)))?;
+            if array.shape() != weight.shape {
+                let (fitted, own) = (array.shape(), &weight.shape);
+                return Err(error!(
+                    Shape,
+                    "the fitted weight has shape {fitted:?}, but the module's has {own:?}"
+                )
+                .at_site(site));
+            }
+            Ok((weight.id, weight.context().upload(&array.to_f64())))
+        };
+        let weights: Vec<_> = trainable(module)?.iter().map(fitted).collect::<Result<_>>()?;
+        caught("loading the module", || module.valid().map(&mut Replace(&weights)))
+    }
+}
