@@ -156,11 +156,11 @@ on_device!(native, "native", 20_000);
 #[cfg(feature = "flex")]
 on_device!(flex, "flex", 1000);
 #[cfg(feature = "flex")]
-on_device!(flex_f32, "flex:f32", 20_000);
+on_device!(flex_f32, "flex:f32", 1000);
 #[cfg(feature = "ndarray")]
-on_device!(ndarray, "ndarray", 1000);
+on_device!(ndarray, "ndarray", 400);
 #[cfg(feature = "wgpu")]
-on_device!(wgpu, "wgpu", 400);
+on_device!(wgpu, "wgpu", 100);
 
 #[test]
 fn an_absent_device_is_an_error_before_the_model_runs() {

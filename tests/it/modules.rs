@@ -9,7 +9,7 @@ use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear};
 use burn::tensor::Tensor;
 
 use crate::common::{assert_error, assert_moments};
-use crate::neural_support::{assert_near, normals};
+use crate::neural_support::{assert_level_memory, assert_near, normals};
 
 /// The columns and the intercept are orthogonal.
 const X: [[f64; 2]; 4] = [[1.0, 1.0], [1.0, -1.0], [-1.0, 1.0], [-1.0, -1.0]];
@@ -203,6 +203,19 @@ fn only_trainable_weights_are_sites_and_the_module_runs_in_inference_form() {
     assert_eq!(numbers(trained.shared[0].weight.val()), numbers(trained.shared[1].weight.val()));
     assert_eq!(numbers(trained.norm.running_mean.value_sync()), [0.0; 2]);
     assert_eq!(numbers(trained.frozen.weight.val()), numbers(stateful.frozen.weight.val()));
+}
+
+#[test]
+fn no_autodiff_graph_outlives_its_step() {
+    #[model]
+    fn shrunk(layer: &Linear) {
+        factor!("size", -module!("net", layer).call(X, Linear::forward::<2>).square().sum());
+    }
+    let layer = linear(2, 64, 1);
+    for device in [Device::native(), if cfg!(feature = "flex") { Device::flex() } else { Device::ndarray() }] {
+        let svi = Svi::new(AutoDelta::new()).optimizer(Optimizer::sgd(0.01)).device(device).seed(1);
+        assert_level_memory(1000, |steps| drop(svi.clone().steps(steps).run(&shrunk(&layer)).unwrap()));
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use ppl::prelude::*;
 use proptest::prelude::*;
 
 use crate::common::normal_log_density;
-use crate::neural_support::{assert_near, mean, normals};
+use crate::neural_support::{assert_level_memory, assert_near, mean, normals};
 
 /// Two images through a convolution to two channels, and then a pool.
 #[derive(Clone, Copy, Debug)]
@@ -229,19 +229,13 @@ pub fn other_threads_do_not_disturb_a_seed(device: &Device) {
     });
 }
 
-/// Peak memory after `passes` steps of training, or of prediction, against that after a twentieth of them.
-/// It counts this thread's allocations, so other tests do not disturb it.
 pub fn memory_stays_level(device: &Device, passes: usize) {
     let x = normals(&[2, 64], 1);
     let method = BayesByBackprop::new(Network::new().dense(64)).device(device.clone()).seed(1);
     let train = |steps| method.clone().epochs(steps).classify(&x, [0, 63]).unwrap();
     let classifier = train(10);
-    let predicting = |passes| drop(classifier.clone().draws(passes).predict(&x).unwrap());
-    let training = |steps| assert_eq!(train(steps).losses().len(), steps);
-    for work in [&predicting as &dyn Fn(usize), &training] {
-        let [early, late] = [passes / 20, passes].map(|n| allocation_counter::measure(|| work(n)).bytes_max);
-        assert!(late <= early + early / 10 + 50 * passes as u64, "from {early} bytes to {late}");
-    }
+    assert_level_memory(passes, |passes| drop(classifier.clone().draws(passes).predict(&x).unwrap()));
+    assert_level_memory(passes, |steps| assert_eq!(train(steps).losses().len(), steps));
 }
 
 #[test]

@@ -17,6 +17,15 @@ pub fn assert_near(found: f64, expected: f64, tolerance: f64) {
     assert!((found - expected).abs() <= tolerance, "{found} against {expected} ± {tolerance}");
 }
 
+/// Holds the peak memory of `work(passes)` to that of a twentieth as many, and a few numbers for each pass.
+/// It counts one thread's allocations, so other tests do not disturb it; parallel loops stay on that thread.
+pub fn assert_level_memory(passes: usize, work: impl Fn(usize) + Sync) {
+    let alone = rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap();
+    let peak = |passes| alone.install(|| allocation_counter::measure(|| work(passes)).bytes_max);
+    let [early, late] = [passes / 20, passes].map(peak);
+    assert!(late <= early + early / 10 + 50 * passes as u64, "from {early} bytes to {late}");
+}
+
 /// Makes the tests for `$device`. Memory is watched over `$passes` passes.
 macro_rules! tests_on {
     ($device:expr, $passes:expr) => {
