@@ -212,7 +212,8 @@ fn no_autodiff_graph_outlives_its_step() {
         factor!("size", -module!("net", layer).call(X, Linear::forward::<2>).square().sum());
     }
     let layer = linear(2, 64, 1);
-    for device in [Device::native(), if cfg!(feature = "flex") { Device::flex() } else { Device::ndarray() }] {
+    for device in [Device::native(), if cfg!(feature = "flex") { Device::flex() } else { Device::ndarray() }]
+    {
         let svi = Svi::new(AutoDelta::new()).optimizer(Optimizer::sgd(0.01)).device(device).seed(1);
         assert_level_memory(1000, |steps| drop(svi.clone().steps(steps).run(&shrunk(&layer)).unwrap()));
     }

@@ -89,7 +89,7 @@ impl Machine {
 
     /// As [`run`](Self::run), for inputs that lie in several places.
     pub fn run_on<const N: usize>(&mut self, inputs: [&[f64]; N]) -> Result<&[f64], EvalError> {
-        let mut rest = self.inputs();
+        let mut rest = &mut self.scratch[..self.program.input_len];
         for part in inputs {
             let place;
             (place, rest) = rest.split_at_mut(part.len());
@@ -108,19 +108,7 @@ impl Machine {
         Ok(&self.outputs)
     }
 
-    /// Where [`compute`](Self::compute) reads the inputs, end to end.
-    pub fn inputs(&mut self) -> &mut [f64] {
-        &mut self.scratch[..self.program.input_len]
-    }
-
-    /// Each output, where [`compute`](Self::compute) left it.
-    #[cfg(feature = "burn-0-22")]
-    pub fn outputs(&self) -> impl Iterator<Item = &[f64]> {
-        let memory = Split::whole(&self.scratch, &self.program.pool);
-        self.program.outputs.iter().map(move |&span| memory.get(span))
-    }
-
-    pub fn compute(&mut self) -> Result<(), EvalError> {
+    fn compute(&mut self) -> Result<(), EvalError> {
         let Self { program, arch, scratch, workspaces, .. } = self;
         let (scratch, pool) = (&mut scratch[..], &program.pool[..]);
         for step in &program.steps {

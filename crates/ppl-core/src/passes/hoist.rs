@@ -93,7 +93,7 @@ fn total(graph: &mut Graph, x: Id, depth: usize) -> Id {
     }
     let fixed = |id: Id| graph.is_scalar(id) || !graph.varies(id);
     match (graph.op(x), graph.args(x)) {
-        (Op::Reshape, &[inner]) => total(graph, inner, depth - 1),
+        (Op::Reshape | Op::Sum, &[inner]) => total(graph, inner, depth - 1),
         (Op::Binary(op @ (Add | Sub)), &[a, b]) if fixed(a) || fixed(b) => {
             let [a, b] = [a, b].map(|term| {
                 let spread = graph.broadcast(term, &graph.dims(x));

@@ -29,17 +29,22 @@ fn formula(op: Op) -> Option<fn(Formulas, Value, Value) -> Value> {
     })
 }
 
-/// Replaces each function that has a formula, on arrays shorter than `shorter_than`.
+/// Replaces each function that has a formula, unless a fused loop of `fused_from` elements or more has it.
 pub(super) fn expand(
     graph: &mut Graph,
     roots: &[Id],
     precision: Precision,
-    shorter_than: usize,
+    fused_from: usize,
 ) -> Result<Vec<Id>> {
     let mut failure = None;
     let roots = passes::rewrite(graph, &passes::needed(graph, roots), roots, |graph, old, renewed| {
         failure.is_none().then_some(())?;
-        let formula = formula(graph.op(old)).filter(|_| graph.len(old) < shorter_than)?;
+        let in_loops = matches!(
+            graph.op(old),
+            Op::Binary(Binary::Max | Binary::Min | Binary::Gate)
+                | Op::Unary(Unary::Sigmoid | Unary::Softplus)
+        );
+        let formula = formula(graph.op(old)).filter(|_| !in_loops || graph.len(old) < fused_from)?;
         let (args, shape) = (renewed.args(graph, old), graph.dims(old));
         let made =
             with_values(graph, [args[0], args[args.len() - 1]], |a, b| formula(Formulas(precision), a, b));

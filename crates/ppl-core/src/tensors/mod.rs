@@ -3,10 +3,10 @@
 //! The graph already holds its gradient, so only users' modules need burn's own autodiff.
 
 mod context;
+mod cpu;
 mod expand;
 mod formulas;
 mod function;
-mod fused;
 mod matrices;
 mod operations;
 mod placement;

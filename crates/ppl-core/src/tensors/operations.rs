@@ -19,6 +19,14 @@ fn viewed(tensor: Tensor<1>, view: View) -> Tensor<3> {
     tensor.reshape([view.outer, size, view.inner])
 }
 
+fn summed(tensor: Tensor<3>) -> Tensor<1> {
+    match tensor.dims() {
+        // Backends are quick along a last axis, but do not see that this is one.
+        [outer, size, 1] => flat(tensor.reshape([outer, size]).sum_dim(1)),
+        _ => flat(tensor.sum_dim(1)),
+    }
+}
+
 /// Each run of axes along which `small` repeats to fill `large`, as a view of the array in which the runs
 /// before it are full and those after it are not.
 pub(super) fn repeats(small: &[usize], large: &[usize]) -> Vec<View> {
@@ -73,7 +81,7 @@ impl Slots<'_> {
                 flat(x.reshape([outer, 1, inner]).expand([outer, size, inner]))
             }),
             Op::Sum if shape.is_empty() => x.sum(),
-            Op::Sum => repeats(shape, first).iter().rfold(x, |x, &view| flat(viewed(x, view).sum_dim(1))),
+            Op::Sum => repeats(shape, first).iter().rfold(x, |x, &view| summed(viewed(x, view))),
             Op::Max => repeats(shape, first).iter().rfold(x, |x, &view| flat(viewed(x, view).max_dim(1))),
             Op::Permute(order) => permute(x, first, graph.order(order)),
             Op::Slice { axis, start } => {

@@ -1,8 +1,10 @@
 //! Turns a graph into the steps that a device takes.
 
+use rustc_hash::FxHashMap;
+
 use super::context::Context;
+use super::cpu::{self, Region};
 use super::expand::expand;
-use super::fused::{self, Region};
 use super::placement;
 use crate::engine::{Role, Schedule};
 use crate::error::Result;
@@ -34,11 +36,15 @@ pub(crate) struct Plan {
     pub(super) holders: Vec<Id>,
     /// Whether a module's forward pass must be kept for its gradient.
     pub(super) differentiates: bool,
+    /// Whether the tensors lie in the host's memory.
+    pub(super) on_cpu: bool,
+    /// For each product that is read only where an array is positive, that array.
+    pub(super) gates: FxHashMap<Id, Id>,
 }
 
 impl Plan {
     pub fn new(graph: Graph, signature: Signature, device: &Device) -> Result<Self> {
-        let fused_from = if device.backend.is_gpu() { usize::MAX } else { fused::SHORTEST };
+        let fused_from = if device.backend.is_gpu() { usize::MAX } else { cpu::SHORTEST };
         Self::fusing(graph, signature, device, fused_from)
     }
 
@@ -63,7 +69,7 @@ impl Plan {
                 Op::Input(_) | Op::Argument(_) => return Err(escaped_argument()),
                 Op::Reshape | Op::Unary(Unary::Detach) => Role::Renamed,
                 _ if host[id.index()] && !matches!(graph.op(id), Op::Special(..)) => Role::Whole,
-                _ => fused::role(graph, id, fused_from),
+                _ => cpu::role(graph, id, fused_from),
             })
         })?;
 
@@ -81,31 +87,34 @@ impl Plan {
             }
         }
 
-        // A table is already in a CPU's memory, in a smaller type than a tensor of it would have.
-        let reads_table = |id| matches!(graph.op(id), Op::Rows(_)) && !device.backend.is_gpu();
         let mut steps = Vec::new();
         for (len, group) in schedule.turns(|plan| !matches!(plan.role, Role::Given | Role::Renamed)) {
             match len {
-                0 => steps.extend(group.iter().map(|&id| match host[id.index()] || reads_table(id) {
+                0 => steps.extend(group.iter().map(|&id| match host[id.index()] {
                     true => Work::Host(id),
                     false => Work::Device(id),
                 })),
-                _ => steps.push(Work::Fused(Region::new(&graph, &schedule, &group, len, precision)?)),
+                _ => steps.push(Work::Fused(Region::new(&graph, &schedule, &group, len))),
             }
         }
         let differentiates = order.iter().any(|&id| matches!(graph.op(id), Op::CustomGradient(_)));
         let steps = steps.into_iter().map(|work| Step { work, last_reads: Vec::new() }).collect();
-        let mut plan = Self { graph, context, signature, steps, places, holders, differentiates };
+        let (on_cpu, gates) = (!device.backend.is_gpu(), cpu::gates(&graph, &schedule));
+        let mut plan =
+            Self { graph, context, signature, steps, places, holders, differentiates, on_cpu, gates };
         plan.note_last_reads();
         Ok(plan)
     }
 
     fn note_last_reads(&mut self) {
         let mut kept: Vec<bool> = self.holders.iter().map(|&id| !self.graph.varies(id)).collect();
-        for &id in self.signature.inputs.iter().chain(&self.signature.outputs) {
-            kept[self.place(id)] = true;
-        }
+        self.signature.outputs.iter().for_each(|&id| kept[self.place(id)] = true);
+        // A step that fails must leave the state as it was, so that is written over only after the last that can.
+        let last_to_fail = self.steps.iter().rposition(|step| self.can_fail(&step.work));
         for index in (0..self.steps.len()).rev() {
+            if Some(index) == last_to_fail {
+                self.signature.carried_inputs().iter().for_each(|&id| kept[self.place(id)] = true);
+            }
             let reads: Vec<Id> = match &self.steps[index].work {
                 Work::Device(id) | Work::Host(id) => self.graph.args(*id).to_vec(),
                 Work::Fused(region) => region.reads().collect(),
@@ -113,6 +122,17 @@ impl Plan {
             let places = reads.into_iter().map(|id| self.place(id));
             self.steps[index].last_reads =
                 places.filter(|&place| !std::mem::replace(&mut kept[place], true)).collect();
+        }
+    }
+
+    fn can_fail(&self, work: &Work) -> bool {
+        match *work {
+            Work::Host(_) => true,
+            Work::Device(id) => {
+                matches!(self.graph.op(id), Op::Custom(_) | Op::CustomGradient(_))
+                    || placement::indices(&self.graph, id).is_some()
+            }
+            Work::Fused(_) => false,
         }
     }
 

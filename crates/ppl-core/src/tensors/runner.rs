@@ -3,17 +3,18 @@
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use burn::tensor::{Int, Tensor};
+use burn::tensor::{Int, Tensor, TensorData};
 use rustc_hash::FxHashMap;
 
 use super::context::{Context, caught};
+use super::cpu;
 use super::function::{Flat, Tracked};
 use super::operations::join;
 use super::placement;
 use super::plan::{Plan, Step, Work};
 use super::slots::{Held, Slot, Slots};
 use crate::Array;
-use crate::error::{EvalError, Result};
+use crate::error::{EvalError, Result, error};
 use crate::graph::{Id, Op, check_indices, evaluate};
 
 /// The most elements in one block of a table. Some GPUs bind no buffer over 128 MiB.
@@ -31,7 +32,9 @@ impl Resident {
     pub fn numbers(&self) -> Result<Vec<f64>> {
         let each = |slot: &Slot| match slot {
             Slot { held: Some(held), .. } => held.download(&self.context),
-            Slot { host, .. } => Ok(host.clone().unwrap_or_default()),
+            Slot { host, .. } => {
+                host.clone().ok_or_else(|| error!(Other, "the device failed in the middle of a step"))
+            }
         };
         Ok(caught("the device", || self.arrays.iter().map(each).collect::<Result<Vec<_>>>())??.concat())
     }
@@ -48,6 +51,7 @@ impl Resident {
 pub(crate) struct Runner {
     plan: Arc<Plan>,
     slots: Vec<Slot>,
+    spare: Vec<TensorData>,
     loaded: Loaded,
     outputs: Vec<f64>,
 }
@@ -64,7 +68,7 @@ struct Loaded {
 impl Runner {
     pub fn new(plan: Arc<Plan>) -> Self {
         let slots = vec![Slot::default(); plan.holders.len()];
-        Self { plan, slots, loaded: Loaded::default(), outputs: Vec::new() }
+        Self { plan, slots, spare: Vec::new(), loaded: Loaded::default(), outputs: Vec::new() }
     }
 
     /// The outputs, end to end, for the inputs, end to end.
@@ -129,9 +133,9 @@ impl Runner {
     }
 
     fn execute<T: Send>(&mut self, collect: impl FnOnce(&mut Slots<'_>) -> T + Send) -> Result<T, EvalError> {
-        let Self { plan, slots, loaded, .. } = self;
+        let Self { plan, slots, spare, loaded, .. } = self;
         let all = || {
-            let mut slots = Slots { plan, all: slots };
+            let mut slots = Slots { plan, all: slots, spare };
             plan.steps.iter().try_for_each(|step| loaded.take(step, &mut slots))?;
             Ok(collect(&mut slots))
         };
@@ -155,18 +159,24 @@ fn gathered(slots: &mut Slots<'_>, ids: &[Id]) -> Option<Tensor<1>> {
 impl Loaded {
     fn take(&mut self, Step { work, last_reads }: &Step, slots: &mut Slots<'_>) -> Result<(), EvalError> {
         match *work {
-            Work::Fused(ref region) => region.run(slots)?,
+            Work::Fused(ref region) => region.run(slots, last_reads),
             Work::Host(id) => *slots.slot(id) = on_host(id, slots)?.into(),
             Work::Device(id) => *slots.slot(id) = self.on_device(id, slots, last_reads)?.into(),
         }
-        last_reads.iter().for_each(|&place| slots.all[place] = Slot::default());
+        last_reads.iter().for_each(|&place| slots.empty(place));
         Ok(())
     }
 
     fn on_device(&mut self, id: Id, slots: &mut Slots<'_>, last_reads: &[usize]) -> Result<Held, EvalError> {
-        let Plan { graph, context, differentiates, .. } = slots.plan;
+        let Plan { graph, context, differentiates, on_cpu, .. } = slots.plan;
         let (args, indices) = (graph.args(id), checked_indices(id, slots)?);
         Ok(Held::Tensor(match (graph.op(id), indices) {
+            (Op::Rows(index), _) if *on_cpu => {
+                return Ok(Held::Memory(cpu::rows(graph.table(index), args[0], slots)));
+            }
+            (Op::MatMul { .. }, _) if *on_cpu && let Some(product) = cpu::product(id, slots) => {
+                return Ok(Held::Memory(product));
+            }
             (Op::Rows(index), Some(indices)) => {
                 let blocks =
                     self.tables.entry(index).or_insert_with(|| in_blocks(graph.table(index), context));

@@ -1,8 +1,9 @@
 //! The arrays of a running plan, each kept in the form that made it until another is asked for.
 
-use burn::tensor::{Bool, Int, Tensor, TensorData};
+use burn::tensor::{Bool, Element, Int, Tensor, TensorData};
 
 use super::context::{Context, widened};
+use super::cpu::SHORTEST;
 use super::expand::narrowed;
 use super::plan::Plan;
 use crate::error::Result;
@@ -14,7 +15,7 @@ pub(super) enum Held {
     Tensor(Tensor<1>),
     /// The result of a comparison.
     Mask(Tensor<1, Bool>),
-    /// A CPU tensor's memory, taken out so that fused loops can use it.
+    /// A CPU tensor's memory, taken out so that our own loops can use it.
     Memory(TensorData),
 }
 
@@ -57,11 +58,36 @@ impl From<Vec<f64>> for Slot {
 pub(super) struct Slots<'p> {
     pub plan: &'p Plan,
     pub all: &'p mut [Slot],
+    /// The memory of arrays that are no longer needed, oldest first. New memory would have to be cleared.
+    pub spare: &'p mut Vec<TensorData>,
 }
+
+const MOST_SPARE: usize = 12;
 
 impl Slots<'_> {
     pub fn slot(&mut self, id: Id) -> &mut Slot {
         &mut self.all[self.plan.place(id)]
+    }
+
+    pub fn empty(&mut self, place: usize) {
+        if let Some(Held::Memory(data)) = std::mem::take(&mut self.all[place]).held {
+            self.recycle(data);
+        }
+    }
+
+    pub fn recycle(&mut self, data: TensorData) {
+        if self.plan.on_cpu && data.num_elements() >= SHORTEST {
+            self.spare.drain(..self.spare.len().saturating_sub(MOST_SPARE - 1));
+            self.spare.push(data);
+        }
+    }
+
+    /// Room for an array, with any numbers in it.
+    pub fn blank<F: Element>(&mut self, len: usize) -> TensorData {
+        match self.spare.iter().rposition(|data| data.num_elements() == len) {
+            Some(index) => self.spare.remove(index),
+            None => TensorData::new(vec![F::default(); len], [len]),
+        }
     }
 
     fn stored(&self, id: Id) -> Option<&[f64]> {
@@ -113,16 +139,19 @@ impl Slots<'_> {
 
     /// Makes sure that [`memory`](Self::memory) has the node. It copies only if the tensor is a view.
     pub fn expose(&mut self, id: Id) {
-        let data = match self.take(id) {
-            Held::Memory(data) => data,
-            other => other.into_tensor(&self.plan.context).into_data(),
-        };
-        self.slot(id).held = Some(Held::Memory(data));
+        self.slot(id).held = Some(Held::Memory(self.take_memory(id)));
     }
 
-    pub fn memory(&self, id: Id) -> &TensorData {
+    pub fn take_memory(&mut self, id: Id) -> TensorData {
+        match self.take(id) {
+            Held::Memory(data) => data,
+            other => other.into_tensor(&self.plan.context).into_data(),
+        }
+    }
+
+    pub fn memory<F: Element>(&self, id: Id) -> &[F] {
         match &self.all[self.plan.place(id)].held {
-            Some(Held::Memory(data)) => data,
+            Some(Held::Memory(data)) => data.as_slice().expect("every array has the device's precision"),
             _ => unreachable!("the node was exposed"),
         }
     }

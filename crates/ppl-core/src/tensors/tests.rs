@@ -14,7 +14,7 @@ use crate::{Array, Device, ErrorKind, Precision, Value, passes};
 
 const NEVER: usize = usize::MAX;
 
-fn devices() -> Vec<Device> {
+pub(super) fn devices() -> Vec<Device> {
     let single = |device: Device| device.with_precision(Precision::F32);
     let all = [
         (cfg!(feature = "flex"), vec![Device::flex(), single(Device::flex())]),
@@ -28,6 +28,12 @@ fn devices() -> Vec<Device> {
         all.into_iter().filter(|(on, _)| *on).flat_map(|(_, devices)| devices).collect();
     assert!(!devices.is_empty(), "enable the feature of a device");
     devices
+}
+
+/// Each device with no fused loops, and each CPU with as many as can be.
+fn paths() -> Vec<(Device, usize)> {
+    let fused = devices().into_iter().filter(|device| !device.backend.is_gpu()).map(|device| (device, 2));
+    devices().into_iter().map(|device| (device, NEVER)).chain(fused).collect()
 }
 
 fn by_precision(device: &Device, single: f64, double: f64) -> f64 {
@@ -74,7 +80,7 @@ fn values_and_gradients_of_random_graphs_match_plain_evaluation() {
 #[test]
 fn fused_loops_match_plain_evaluation() {
     for device in devices().iter().filter(|device| !device.backend.is_gpu()) {
-        random_graphs_match(device, 6, 60, prop_oneof![1_usize..20, 505_usize..520]);
+        random_graphs_match(device, 6, 60, prop_oneof![1_usize..20, 250_usize..260]);
         random_graphs_match(device, 2048, 4, 17_000_usize..17_600);
     }
 }
@@ -109,8 +115,8 @@ fn special_functions_have_their_stated_accuracy() {
         (Op::Binary(Binary::LnBeta), positive, 1.0, [1e-5, 1e-13]),
     ];
     let mut failures = Vec::new();
-    for (device, (op, xs, floor, bounds)) in
-        devices().iter().flat_map(|device| cases.iter().map(move |case| (device, case)))
+    for ((device, fused_from), (op, xs, floor, bounds)) in
+        paths().iter().flat_map(|path| cases.iter().map(move |case| (path, case)))
     {
         let others = (0..xs.len()).map(|i| xs[i * 7 % xs.len()]);
         let point: Vec<f64> = xs.iter().copied().chain(others).map(|x| f64::from(x as f32)).collect();
@@ -118,7 +124,7 @@ fn special_functions_have_their_stated_accuracy() {
         let inputs = [graph.input(0, &[xs.len()]), graph.input(xs.len(), &[xs.len()])];
         let output = [graph.elementwise(*op, &inputs[..if matches!(op, Op::Unary(_)) { 1 } else { 2 }])];
         let expected = plainly(&graph, &output, &point);
-        let found = run(device, NEVER, graph, &inputs, &output, &point);
+        let found = run(device, *fused_from, graph, &inputs, &output, &point);
         let errors = found.iter().zip(&expected).map(|(a, b)| (a - b).abs() / b.abs().max(*floor));
         let (error, x) = errors.zip(xs).max_by(|a, b| a.0.total_cmp(&b.0)).unwrap();
         if error.is_nan() || error > by_precision(device, bounds[0], bounds[1]) {
@@ -128,7 +134,7 @@ fn special_functions_have_their_stated_accuracy() {
     assert!(failures.is_empty(), "{failures:#?}");
 }
 
-fn evaluated(
+pub(super) fn evaluated(
     device: &Device,
     point: &[f64],
     body: impl Fn() -> Vec<Value> + Send + Sync,
@@ -140,9 +146,9 @@ fn evaluated(
 #[test]
 fn infinities_and_nans_behave_as_on_the_native_engine() {
     let edges = [0.0, -2.0, 3.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
-    let body = || {
-        let x = input(&[6]);
-        let (a, b) = (x.column(), x);
+    let body = |copies: usize| {
+        let x = input(&[6]).take((0..6 * copies).map(|i| i % 6).collect::<Vec<_>>());
+        let (a, b) = (x.slice(..6).column(), x);
         let pairs = [a.max(b), a.min(b), a.times_or_zero(b), a.lt(b), a.equals(b), a.select(b, 1.0)];
         [
             &pairs[..],
@@ -150,8 +156,10 @@ fn infinities_and_nans_behave_as_on_the_native_engine() {
         ]
         .concat()
     };
-    let expected = evaluated(&Device::native(), &edges, body).unwrap();
-    for device in devices() {
+    // The longer arrays are fused.
+    for (device, copies) in devices().into_iter().flat_map(|device| [(device.clone(), 1), (device, 350)]) {
+        let body = || body(copies);
+        let expected = evaluated(&Device::native(), &edges, body).unwrap();
         for (i, (a, b)) in evaluated(&device, &edges, body).unwrap().iter().zip(&expected).enumerate() {
             let same = a == b || (a - b).abs() < 1e-5 || (a.is_nan() && b.is_nan());
             assert!(same, "on {device}, output {i} is {a} and not {b}");
