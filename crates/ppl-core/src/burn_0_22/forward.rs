@@ -4,7 +4,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use burn::module::{Module, ModuleMapper, Param};
-use burn::tensor::{DType, Device, Tensor};
+use burn::tensor::{DType, Tensor};
 
 use super::signature::Shaped;
 use super::weights::{Replace, Weight};
@@ -37,7 +37,7 @@ impl<M: Module> Template<M> {
     fn home(&self) -> Context {
         self.weights.first().map_or_else(
             || {
-                let device = self.copy().devices().pop().unwrap_or_else(Device::default);
+                let device = self.copy().devices().pop().unwrap_or_default();
                 Context { dtype: device.settings().float_dtype.into(), device }
             },
             Weight::context,

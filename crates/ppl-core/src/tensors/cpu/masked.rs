@@ -98,18 +98,10 @@ impl WithSimd for MaskedRows<'_> {
 /// The first numbers, with zeros after them if there are too few.
 #[inline(always)]
 fn segment<S: Simd>(simd: S, numbers: &[f32]) -> [S::f32s; WIDTH] {
-    let mut padded;
-    let vectors = match S::as_simd_f32s(numbers).0.first_chunk::<WIDTH>() {
-        Some(vectors) => vectors,
-        None => {
-            padded = [simd.splat_f32s(0.0); WIDTH];
-            cast_slice_mut(&mut padded)[..numbers.len()].copy_from_slice(numbers);
-            &padded
-        }
-    };
-    let mut loaded = [simd.splat_f32s(0.0); WIDTH];
-    for k in 0..WIDTH {
-        loaded[k] = vectors[k];
+    if let Some(&vectors) = S::as_simd_f32s(numbers).0.first_chunk() {
+        return vectors;
     }
-    loaded
+    let mut padded = [simd.splat_f32s(0.0); WIDTH];
+    cast_slice_mut(&mut padded)[..numbers.len()].copy_from_slice(numbers);
+    padded
 }
