@@ -119,11 +119,11 @@ fn gradients_stay_finite_at_the_edges(device: &Device) {
     }
 }
 
-/// Memory is watched over `$passes` passes.
+/// Memory is watched over any `$passes`.
 macro_rules! on_device {
-    ($module:ident, $device:expr, $passes:expr) => {
+    ($module:ident, $device:expr $(, $passes:expr)?) => {
         on_device!(
-            $module, $device, $passes;
+            $module, $device $(, $passes)?;
             gradients_stay_finite_at_the_edges,
             nuts_finds_the_posterior_and_records_the_device,
             hmc_finds_the_posterior,
@@ -134,7 +134,7 @@ macro_rules! on_device {
             prediction_gives_the_native_draws
         );
     };
-    ($module:ident, $device:expr, $passes:expr; $($test:ident),+) => {
+    ($module:ident, $device:expr $(, $passes:expr)?; $($test:ident),+) => {
         mod $module {
             fn device() -> ppl::Device {
                 $device.parse().unwrap()
@@ -145,7 +145,7 @@ macro_rules! on_device {
                 super::$test(&device());
             })+
             crate::variational::on_device::tests_on!(device());
-            crate::neural_support::tests_on!(device(), $passes);
+            crate::neural_support::tests_on!(device() $(, $passes)?);
             #[cfg(any(feature = "flex", feature = "ndarray"))]
             crate::modules::tests_on!(device());
         }
@@ -159,8 +159,9 @@ on_device!(flex, "flex", 1000);
 on_device!(flex_f32, "flex:f32", 1000);
 #[cfg(feature = "ndarray")]
 on_device!(ndarray, "ndarray", 400);
+// burn frees what a GPU step allocates on a thread of its own, so one thread's count says nothing.
 #[cfg(feature = "wgpu")]
-on_device!(wgpu, "wgpu", 100);
+on_device!(wgpu, "wgpu");
 
 #[test]
 fn an_absent_device_is_an_error_before_the_model_runs() {

@@ -26,9 +26,9 @@ pub fn assert_level_memory(passes: usize, work: impl Fn(usize) + Sync) {
     assert!(late <= early + early / 10 + 50 * passes as u64, "from {early} bytes to {late}");
 }
 
-/// Makes the tests for `$device`. Memory is watched over `$passes` passes.
+/// Makes the tests for `$device`. Memory is watched over any `$passes`.
 macro_rules! tests_on {
-    ($device:expr, $passes:expr) => {
+    ($device:expr $(, $passes:expr)?) => {
         $crate::neural_support::tests_on! {
             $device;
             neural::convolution_matches_loops()
@@ -37,7 +37,7 @@ macro_rules! tests_on {
             neural::nuts_matches_least_squares()
             neural::convolutions_tell_bars_apart()
             neural::other_threads_do_not_disturb_a_seed()
-            neural::memory_stays_level($passes)
+            $(neural::memory_stays_level($passes))?
             neural_vae::a_linear_vae_is_probabilistic_pca()
             neural_vae::a_bernoulli_vae_learns_two_pictures()
         }
