@@ -103,6 +103,32 @@ fn prediction_gives_the_native_draws(device: &Device) {
     }
 }
 
+/// With this seed, one uniform draw is nearer to 1 than to any f32 below it.
+fn draws_by_inversion_stay_in_the_support(device: &Device) {
+    let drawn = |device: &Device, dist: Dist| {
+        let model = Model::new(move || sample!("x", dist.clone().expand([200_000])));
+        values(&Predictive::prior(1).seed(369).device(device.clone()).run(&model).unwrap(), "x")
+    };
+    assert!(drawn(&Device::native(), Uniform::new(0.0, 1.0).into()).iter().any(|&x| x as f32 == 1.0));
+    assert!(drawn(device, Laplace::new(0.0, 1.0).into()).iter().all(|x| x.is_finite()));
+    assert!(drawn(device, HalfCauchy::new(1.0).into()).iter().all(|&x| x > 0.0));
+    assert!(drawn(device, Bernoulli::new(1.0).into()).iter().all(|&x| x == 1.0));
+}
+
+fn a_failed_simulation_is_an_error_and_a_nan_is_not(device: &Device) {
+    let simulated = |root: fn(Value) -> Value| {
+        let model = Model::new(move || deterministic!("root", root(sample!("link", Normal::new(0.0, 2.0)))));
+        Predictive::prior(20).seed(1).device(device.clone()).run(&model)
+    };
+    let error =
+        simulated(|link| (Value::identity(2) + link * [[0.0, 1.0], [1.0, 0.0]]).cholesky()).unwrap_err();
+    assert!(
+        error.to_string().contains("`root`") && error.to_string().contains("positive definite"),
+        "{error}"
+    );
+    assert!(values(&simulated(Value::sqrt).unwrap(), "root").iter().any(|root| root.is_nan()));
+}
+
 /// A masked entry of no density, and logits far in the tails.
 fn gradients_stay_finite_at_the_edges(device: &Device) {
     let model = Model::new(|| {
@@ -131,7 +157,9 @@ macro_rules! on_device {
             a_model_that_branches_is_sampled,
             a_rejected_point_affects_only_its_own_chain,
             errors_name_the_site_and_cancelling_stops,
-            prediction_gives_the_native_draws
+            prediction_gives_the_native_draws,
+            draws_by_inversion_stay_in_the_support,
+            a_failed_simulation_is_an_error_and_a_nan_is_not
         );
     };
     ($module:ident, $device:expr $(, $passes:expr)?; $($test:ident),+) => {

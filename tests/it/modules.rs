@@ -25,6 +25,8 @@ macro_rules! tests_on {
             weights_with_a_prior_have_the_conjugate_posterior
             a_module_has_the_gradient_of_the_same_network_in_values
             an_encoder_module_finds_each_row_s_posterior
+            a_shape_that_depends_on_the_numbers_is_refused
+            a_frozen_module_is_a_constant_function
         }
     };
     ($device:expr; $($name:ident)+) => {$(
@@ -161,6 +163,74 @@ pub fn an_encoder_module_finds_each_row_s_posterior(device: &Device) {
     // The last 75 steps of 80 draws are averaged, for an error of about 0.01.
     assert_all_near(&params.get("encoder.weight").unwrap().to_f64(), &[0.5, 0.0], 0.05);
     assert_all_near(&params.get("encoder.bias").unwrap().to_f64(), &[0.0, -0.5 * 2.0_f64.ln()], 0.05);
+}
+
+pub fn a_shape_that_depends_on_the_numbers_is_refused(device: &Device) {
+    #[model]
+    fn shifty(layer: &Linear) {
+        let output = module!("net", layer).call(X, |layer, x: Tensor<2>| {
+            let rows = if numbers(x.clone())[0] == 0.0 { 4 } else { 3 };
+            layer.forward(x).narrow(0, 0, rows)
+        });
+        factor!("size", -output.square().sum());
+    }
+    let fit =
+        Svi::new(AutoDelta::new()).steps(2).device(device.clone()).seed(1).run(&shifty(&linear(2, 1, 1)));
+    assert_error(fit, ErrorKind::Shape, &["`net`", "[4, 1]", "[3, 1]"]);
+}
+
+pub fn a_frozen_module_is_a_constant_function(device: &Device) {
+    #[model]
+    fn inverse(layer: &Linear) {
+        let output = module!("net", layer).call(param!("x", [[0.0]]), Linear::forward::<2>);
+        observe!("y", Normal::new(output.flatten(), 1.0), [3.0]);
+    }
+    let weight = Tensor::<2>::from_floats([[2.0]], &cpu()).cast(burn::tensor::DType::F64);
+    let layer = Linear { weight: Param::from_tensor(weight), bias: None }.no_grad();
+    let svi = Svi::new(AutoDelta::new()).optimizer(Optimizer::sgd(0.25)).steps(1).device(device.clone());
+    assert_all_near(&svi.seed(1).run(&inverse(&layer)).unwrap().center("x").unwrap().to_f64(), &[1.5], 1e-6);
+}
+
+#[test]
+fn the_laplace_approximation_through_f32_weights_is_the_conjugate_posterior() {
+    #[model]
+    fn line(layer: &Linear) {
+        let mean = module!("net", layer, Normal::new(0.0, 1.0)).call(X, Linear::forward::<2>);
+        observe!("y", Normal::new(mean.flatten() + 300.0, 1.0), Y.map(|y| y + 300.0));
+    }
+    let layer = linear(2, 1, 1);
+    let fit = Svi::new(AutoLaplace::new()).steps(1000).seed(1).run(&line(&layer)).unwrap();
+    let verdict = fit.pareto_k(200).unwrap();
+    assert!(verdict.is_reliable(), "{verdict}");
+    let sd = fit.sample(200_000).unwrap().site("net.weight").unwrap().sd();
+    assert_all_near(&sd, &[0.2_f64.sqrt(); 2], 4.0 * (0.2_f64 / 400_000.0).sqrt());
+}
+
+#[test]
+fn an_axis_that_only_has_a_plate_s_size_does_not_take_its_name() {
+    #[model]
+    fn pooled(layer: &Linear) {
+        let x = plate!("row", 2, { sample!("x", Normal::new(0.0, 1.0).expand([2, 2]).to_event(1)) });
+        let pool = |layer: &Linear, x: Tensor<2>| layer.forward(x).sum_dim(0).squeeze_dim::<1>(0);
+        let features = module!("net", layer).call(x, pool);
+        plate!("feature", 2, { sample!("y", Normal::new(features, 1.0)) });
+    }
+    assert_eq!(pooled(&linear(2, 2, 1)).seed(1).trace().unwrap().site("y").unwrap().value().shape(), [2]);
+}
+
+#[test]
+fn tasks_of_a_pool_can_trace_modules() {
+    use rayon::prelude::*;
+    #[model]
+    fn wide(layer: &Linear, x: &Array) {
+        deterministic!("total", module!("net", layer).call(x, Linear::forward::<2>).sum());
+    }
+    let x = normals(&[300, 300], 1);
+    let total = |layer: Linear| wide(&layer, &x).trace().unwrap().site("total").unwrap().value().to_f64()[0];
+    let layers = vec![linear(300, 300, 1); 16];
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
+    let totals: Vec<f64> = pool.install(|| layers.into_par_iter().map(total).collect());
+    assert_all_near(&totals, &[total(linear(300, 300, 1)); 16], 1e-2);
 }
 
 #[derive(Module, Debug)]

@@ -1,6 +1,6 @@
 //! One execution of a model: its graph, plates and handlers. This is the only thread-local state.
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::hash::{BuildHasher, RandomState};
 use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -52,7 +52,17 @@ pub(crate) struct Run {
 }
 
 thread_local! {
-    static CURRENT: RefCell<Option<Box<Run>>> = const { RefCell::new(None) };
+    static CURRENT: Cell<Option<Box<Run>>> = const { Cell::new(None) };
+}
+
+/// The thread's run, while it is in use. It is taken out and not borrowed, because a thread that waits in a pool
+/// for a module's work may start another model meanwhile.
+struct Lent(Option<Box<Run>>);
+
+impl Drop for Lent {
+    fn drop(&mut self) {
+        CURRENT.set(self.0.take());
+    }
 }
 
 /// The payload that leaves a failed model.
@@ -139,12 +149,12 @@ impl Run {
 }
 
 pub(crate) fn is_active() -> bool {
-    CURRENT.with_borrow(Option::is_some)
+    with(|_| ()).is_some()
 }
 
-/// Uses the run, failed or not. `step` must not operate on [`Value`]s, which would borrow it again.
+/// Uses the run, failed or not. `step` must not operate on [`Value`]s, which would find no run.
 pub(crate) fn with<T>(step: impl FnOnce(&mut Run) -> T) -> Option<T> {
-    CURRENT.with_borrow_mut(|run| run.as_deref_mut().map(step))
+    Lent(CURRENT.take()).0.as_deref_mut().map(step)
 }
 
 /// As [`with`], but an error fails the run, and a failed run does nothing more.

@@ -7,8 +7,9 @@ use burn::module::{Module, ModuleMapper, Param};
 use burn::tensor::{DType, Tensor};
 
 use super::signature::Shaped;
-use super::weights::{Replace, Weight};
-use crate::error::{Error, ErrorKind, EvalError, Result};
+use super::weights::{Replace, Weight, home};
+use crate::Precision;
+use crate::error::{Error, ErrorKind, EvalError, Result, error};
 use crate::graph::{Custom, Workspace};
 use crate::tensors::{Context, Flat, TensorFunction, Tracked, caught};
 
@@ -20,12 +21,14 @@ pub(super) struct Template<M> {
     subject: String,
     /// Modules need not be `Sync`.
     module: Mutex<M>,
+    home: Context,
     pub weights: Vec<Weight>,
 }
 
 impl<M: Module> Template<M> {
     pub fn new(name: &str, module: &M, weights: Vec<Weight>) -> Self {
-        Self { subject: format!("the module `{name}`"), module: Mutex::new(module.clone()), weights }
+        let home = weights.first().map_or_else(|| home(module), Weight::context);
+        Self { subject: format!("the module `{name}`"), module: Mutex::new(module.clone()), home, weights }
     }
 
     /// A copy that shares no running statistics with the user's.
@@ -33,55 +36,45 @@ impl<M: Module> Template<M> {
         self.module.lock().unwrap_or_else(PoisonError::into_inner).valid()
     }
 
-    /// Where the module is, and its precision.
-    fn home(&self) -> Context {
-        self.weights.first().map_or_else(
-            || {
-                let device = self.copy().devices().pop().unwrap_or_default();
-                Context { dtype: device.settings().float_dtype.into(), device }
-            },
-            Weight::context,
-        )
+    /// The shapes of what `erased` gives for inputs of these shapes.
+    pub fn probe(&self, erased: &Erased<M>, shapes: &[Vec<usize>]) -> Result<Vec<Vec<usize>>> {
+        let outputs = caught(&format!("on inputs of shape {shapes:?}, the module"), || {
+            let zeros = |shape: &Vec<usize>| (self.home.zeros([shape.iter().product()]), shape.clone());
+            erased(&self.copy(), &shapes.iter().map(zeros).collect::<Vec<_>>())
+        });
+        let outputs = outputs.map_err(|error| Error::new(ErrorKind::Shape, error.message()))?;
+        Ok(outputs.into_iter().map(|(_, shape)| shape).collect())
     }
 }
 
-pub(super) struct Forward<M> {
-    template: Arc<Template<M>>,
-    erased: Arc<Erased<M>>,
-    shapes: Vec<Vec<usize>>,
+/// What a call takes and gives.
+pub(super) struct Shapes {
+    pub inputs: Vec<Vec<usize>>,
+    pub outputs: Vec<Vec<usize>>,
     /// For each weight and argument, whether a gradient could be wanted.
-    varies: Vec<bool>,
+    pub varies: Vec<bool>,
+}
+
+pub(super) struct Forward<M> {
+    pub template: Arc<Template<M>>,
+    pub erased: Arc<Erased<M>>,
+    pub shapes: Arc<Shapes>,
 }
 
 impl<M> Clone for Forward<M> {
     fn clone(&self) -> Self {
-        let (template, erased) = (Arc::clone(&self.template), Arc::clone(&self.erased));
-        Self { template, erased, shapes: self.shapes.clone(), varies: self.varies.clone() }
-    }
-}
-
-impl<M: Module> Forward<M> {
-    /// The operation, and the shapes of its outputs.
-    pub fn new(
-        template: Arc<Template<M>>,
-        erased: Arc<Erased<M>>,
-        shapes: Vec<Vec<usize>>,
-        varies: Vec<bool>,
-    ) -> Result<(Self, Vec<Vec<usize>>)> {
-        let outputs = caught(&format!("on inputs of shape {shapes:?}, the module"), || {
-            let home = template.home();
-            let zeros = |shape: &Vec<usize>| (home.zeros([shape.iter().product()]), shape.clone());
-            erased(&template.copy(), &shapes.iter().map(zeros).collect::<Vec<_>>())
-        });
-        let outputs = outputs.map_err(|error| Error::new(ErrorKind::Shape, error.message()))?;
-        Ok((Self { template, erased, shapes, varies }, outputs.into_iter().map(|(_, shape)| shape).collect()))
+        Self { template: self.template.clone(), erased: self.erased.clone(), shapes: self.shapes.clone() }
     }
 }
 
 impl<M: Module + 'static> Custom for Forward<M> {
     fn workspace(&self) -> Box<dyn Workspace> {
-        let home = self.template.home();
+        let home = self.template.home.clone();
         Box::new(OnHost { function: self.load(&home), home })
+    }
+
+    fn precision(&self) -> Precision {
+        self.template.home.precision()
     }
 
     fn on_tensors(&self) -> Option<&dyn TensorFunction> {
@@ -92,7 +85,7 @@ impl<M: Module + 'static> Custom for Forward<M> {
 impl<M: Module + 'static> TensorFunction for Forward<M> {
     fn load(&self, context: &Context) -> Result<Box<dyn Flat>> {
         caught(&self.template.subject, || {
-            let own = self.template.home().dtype;
+            let own = self.template.home.dtype;
             let dtype = if own == DType::F64 { context.dtype } else { own };
             let module = self.template.copy().map(&mut Cast(dtype)).to_device(&context.device);
             Box::new(Loaded { forward: self.clone(), module, dtype }) as Box<dyn Flat>
@@ -117,8 +110,11 @@ struct Loaded<M> {
 impl<M: Module> Loaded<M> {
     fn split(&self, input: Tensor<1>) -> Vec<Tensor<1>> {
         let Forward { template, shapes, .. } = &self.forward;
-        let lens =
-            template.weights.iter().map(Weight::len).chain(shapes.iter().map(|shape| shape.iter().product()));
+        let lens = template
+            .weights
+            .iter()
+            .map(Weight::len)
+            .chain(shapes.inputs.iter().map(|shape| shape.iter().product()));
         let (input, mut end) = (input.cast(self.dtype), 0);
         let part = |len: usize| {
             end += len;
@@ -127,32 +123,40 @@ impl<M: Module> Loaded<M> {
         lens.map(part).collect()
     }
 
-    fn apply(&self, parts: &[Tensor<1>]) -> Tensor<1> {
+    fn apply(&self, parts: &[Tensor<1>]) -> Result<Tensor<1>> {
         let Forward { template, erased, shapes, .. } = &self.forward;
         let (weights, arguments) = parts.split_at(template.weights.len());
         let weights: Vec<_> =
             template.weights.iter().map(|weight| weight.id).zip(weights.iter().cloned()).collect();
-        let arguments: Vec<_> = arguments.iter().cloned().zip(shapes.iter().cloned()).collect();
+        let arguments: Vec<_> = arguments.iter().cloned().zip(shapes.inputs.iter().cloned()).collect();
         let outputs = erased(&self.module.clone().map(&mut Replace(&weights)), &arguments);
-        Tensor::cat(outputs.into_iter().map(|(flat, _)| flat).collect(), 0)
+        let (flat, found): (Vec<_>, Vec<_>) = outputs.into_iter().unzip();
+        if found != shapes.outputs {
+            let (subject, first) = (&template.subject, &shapes.outputs);
+            return Err(error!(
+                Shape,
+                "{subject} gave outputs of shape {first:?} for zeros and now gives {found:?}; the shapes must \
+                 not depend on the numbers"
+            ));
+        }
+        Ok(Tensor::cat(flat, 0))
     }
 }
 
 impl<M: Module> Flat for Loaded<M> {
     fn forward(&mut self, input: Tensor<1>) -> Result<Tensor<1>> {
         let outer = input.dtype();
-        caught(&self.forward.template.subject, || self.apply(&self.split(input)).cast(outer))
+        caught(&self.forward.template.subject, || Ok(self.apply(&self.split(input))?.cast(outer)))?
     }
 
     fn track(&mut self, input: Tensor<1>) -> Result<(Tensor<1>, Tracked)> {
         let (outer, subject) = (input.dtype(), self.forward.template.subject.clone());
         let (leaves, output) = caught(&subject, || {
-            let parts = self.split(input).into_iter().zip(&self.forward.varies);
+            let parts = self.split(input).into_iter().zip(&self.forward.shapes.varies);
             let leaves: Vec<_> =
                 parts.map(|(part, &varies)| part.autodiff().set_require_grad(varies)).collect();
-            let output = self.apply(&leaves);
-            (leaves, output)
-        })?;
+            self.apply(&leaves).map(|output| (leaves, output))
+        })??;
         let plain = output.clone().without_autodiff().cast(outer);
         let backward = move |cotangent: Tensor<1>| {
             caught(&subject, || {
@@ -182,13 +186,7 @@ impl OnHost {
 }
 
 fn receive(tensor: Tensor<1>, out: &mut [f64]) -> Result<(), EvalError> {
-    let numbers = Context::download(tensor)?;
-    if numbers.len() != out.len() {
-        return Err(
-            Error::new(ErrorKind::Shape, "the shape of a module's output changed with its input").into()
-        );
-    }
-    out.copy_from_slice(&numbers);
+    out.copy_from_slice(&Context::download(tensor)?);
     Ok(())
 }
 

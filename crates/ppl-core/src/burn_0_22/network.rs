@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use burn::module::Module;
 
-use super::forward::{Erased, Forward, Template};
+use super::forward::{Erased, Forward, Shapes, Template};
 use super::signature::{Inputs, Outputs};
 use super::weights::{Weight, trainable};
 use crate::dist::{Dist, Distribution, DistributionExt};
@@ -103,7 +103,7 @@ impl<M: Module + 'static> Network<M> {
     /// Applies `forward` to the module, with its current weights, and to `inputs` as tensors.
     ///
     /// Each input must have the rank of its tensor. An output's leading axes take the names of the first
-    /// input's, as far as their sizes agree, so rows stay in their plate. `forward` is first tried on zeros
+    /// input's, as far as they grow with those, so rows stay in their plate. `forward` is first tried on zeros
     /// to learn the shapes of its outputs, which must not depend on the numbers.
     #[track_caller]
     pub fn call<V, I: Inputs<V>, O: Outputs>(
@@ -135,21 +135,49 @@ impl<M: Module + 'static> Network<M> {
         }
         let all = [&self.values[..], inputs].concat();
         let varies = all.iter().map(|value| value.varies()).collect();
-        let (forward, outputs) = Forward::new(Arc::clone(&self.template), erased, shapes.clone(), varies)?;
+        let outputs = self.template.probe(&*erased, &shapes)?;
+        if let Some(shape) = outputs.iter().find(|shape| shape.contains(&0)) {
+            return Err(error!(Shape, "for zeros, the module gives an empty array of shape {shape:?}"));
+        }
+        let names = run::checked(|run| Ok(run.tensor(inputs[0])?.names))?;
+        let followed = self.followed_axes(&*erased, &shapes, &outputs, names.len());
+        let shapes = Arc::new(Shapes { inputs: shapes, outputs: outputs.clone(), varies });
+        let forward = Forward { template: Arc::clone(&self.template), erased, shapes };
         let len = outputs.iter().map(|shape| shape.iter().product::<usize>()).sum::<usize>();
         let flat = Value::build(|run| {
             let ids = all.iter().map(|&value| Ok(run.tensor(value)?.id)).collect::<Result<Vec<_>>>()?;
             Ok(Tensor::unnamed(run.graph.flatten(&ids)))
         });
         let (flat, mut start) = (flat.custom(Arc::new(forward), &[len]), 0);
-        let names = run::checked(|run| Ok(run.tensor(inputs[0])?.names))?;
-        let output = |shape: &Vec<usize>| {
-            let (len, alike) = (shape.iter().product::<usize>(), shape.iter().zip(&shapes[0]));
-            let named = alike.take(names.len()).take_while(|(a, b)| a == b).count();
+        let output = |(shape, named): (&Vec<usize>, usize)| {
+            let len = shape.iter().product::<usize>();
             start += len;
             flat.slice(start - len..start).reshape(shape).with_names(&names[..named])
         };
-        Ok(outputs.iter().map(output).collect())
+        Ok(outputs.iter().zip(followed).map(output).collect())
+    }
+
+    /// For each output, how many of the first input's `named` leading axes it shares. Equal sizes could be
+    /// chance, so each axis is tried one longer.
+    fn followed_axes(
+        &self,
+        erased: &Erased<M>,
+        inputs: &[Vec<usize>],
+        outputs: &[Vec<usize>],
+        named: usize,
+    ) -> Vec<usize> {
+        let mut counts = vec![0; outputs.len()];
+        for (axis, &size) in inputs[0].iter().enumerate().take(named) {
+            let mut longer = inputs.to_vec();
+            let alike = longer.iter_mut().filter_map(|shape| shape.get_mut(axis)).filter(|own| **own == size);
+            alike.for_each(|own| *own += 1);
+            let Ok(grown) = self.template.probe(erased, &longer) else { break };
+            for ((count, before), after) in counts.iter_mut().zip(outputs).zip(grown) {
+                let follows = (before.get(axis), after.get(axis)) == (Some(&size), Some(&(size + 1)));
+                *count += usize::from(*count == axis && follows);
+            }
+        }
+        counts
     }
 
     /// The path and value of each trainable weight, as for a penalty on them.

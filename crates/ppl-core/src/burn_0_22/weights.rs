@@ -1,11 +1,11 @@
 //! Reading a module's trainable weights, and putting others in their place.
 
 use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
-use burn::tensor::Tensor;
+use burn::tensor::{Device as BurnDevice, Tensor};
 
 use crate::error::{Result, error, unknown_site};
 use crate::tensors::{Context, caught};
-use crate::{Array, Name, Params};
+use crate::{Array, Device, Name, Params};
 
 #[derive(Clone)]
 pub(super) struct Weight {
@@ -71,6 +71,28 @@ pub(super) fn trainable(module: &impl Module) -> Result<Vec<Weight>> {
     Ok(survey.weights)
 }
 
+struct FirstFloat(Option<Context>);
+
+impl ModuleVisitor for FirstFloat {
+    fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
+        let tensor = param.val().without_autodiff();
+        self.0.get_or_insert(Context { device: tensor.device(), dtype: tensor.dtype() });
+    }
+}
+
+/// Where the module is, and its precision. One that holds no tensor goes to a CPU backend if there is one.
+pub(super) fn home(module: &impl Module) -> Context {
+    let mut first = FirstFloat(None);
+    module.visit(&mut first);
+    let on = |device: BurnDevice| Context { dtype: device.settings().float_dtype.into(), device };
+    let cpu = || [Device::flex(), Device::ndarray()].iter().find_map(|cpu| Context::of(cpu).ok());
+    first
+        .0
+        .or_else(|| module.devices().pop().map(on))
+        .or_else(cpu)
+        .unwrap_or_else(|| on(BurnDevice::default()))
+}
+
 /// Puts flat tensors in the place of the weights with their ids.
 pub(super) struct Replace<'a>(pub &'a [(ParamId, Tensor<1>)]);
 
@@ -100,8 +122,10 @@ impl ModuleWeights for Params {
         let fitted = |weight: &Weight| {
             let site = weight.site(name);
             let found = self.iter().find(|(known, _)| **known == site);
-            let (_, array) = found
-                .ok_or_else(|| unknown_site("the module", &site, self.iter().map(|(known, _)| known)))?;
+            let (_, array) = found.ok_or_else(|| {
+                let unknown = unknown_site("the module", &site, self.iter().map(|(known, _)| known));
+                error!(UnknownSite, "{}. Weights with a prior are draws, not parameters", unknown.message())
+            })?;
             if array.shape() != weight.shape {
                 let (fitted, own) = (array.shape(), &weight.shape);
                 return Err(error!(

@@ -1,11 +1,17 @@
 //! Operations written as ordinary code on f64 arrays: ODE solves, chain recursions, sorting.
 
+use crate::Precision;
 use crate::error::EvalError;
 
 /// A pure function from one flat array to another, with its vector-Jacobian product.
 pub(crate) trait Custom: Send + Sync {
     /// Scratch space for one thread, so that evaluating need not allocate.
     fn workspace(&self) -> Box<dyn Workspace>;
+
+    /// What the function computes in.
+    fn precision(&self) -> Precision {
+        Precision::F64
+    }
 
     /// The same function on a device's tensors. Without it, a device hands the work to the host.
     #[cfg(feature = "burn-0-22")]

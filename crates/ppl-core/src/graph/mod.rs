@@ -171,6 +171,10 @@ impl Graph {
         &self.customs[index as usize]
     }
 
+    pub fn customs(&self) -> &[Arc<dyn Custom>] {
+        &self.customs
+    }
+
     pub fn origin(&self, id: Id) -> Option<&'static Location<'static>> {
         self.origins.get(&id).copied()
     }

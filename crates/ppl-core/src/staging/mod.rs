@@ -33,7 +33,7 @@ use crate::error::Result;
 use crate::graph::Id;
 use crate::run::{self, Run};
 use crate::value::{Tensor, check_size};
-use crate::{Array, Value, passes};
+use crate::{Array, Precision, Value, passes};
 
 /// The next inputs of the function being traced, as an array of `shape`.
 pub fn input(shape: &[usize]) -> Value {
@@ -70,6 +70,14 @@ pub fn varies(value: Value) -> bool {
 /// The numbers of `value` at the point being traced. It records no guard.
 pub fn read(value: Value) -> Result<Array> {
     run::checked(|run| run.array(value))
+}
+
+/// The coarsest precision that anything traced so far computes in on the native engine.
+pub fn coarsest_precision() -> Result<Precision> {
+    run::checked(|run| {
+        let mut all = run.graph.customs().iter().map(|custom| custom.precision());
+        Ok(all.find(|&precision| precision == Precision::F32).unwrap_or(Precision::F64))
+    })
 }
 
 /// The scalar `objective`, followed by its gradient in each of `inputs`, which came from [`input`].

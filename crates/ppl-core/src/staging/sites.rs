@@ -91,16 +91,16 @@ fn sum(terms: &[Value]) -> Value {
 /// 1 if all the conditions of the sites hold, else 0.
 fn all_hold(sites: &[Site], conditions: impl Fn(&Site) -> Vec<Value>) -> Result<Value> {
     let mut seen: FxHashSet<Id> = FxHashSet::default();
-    let (mut counts, mut expected) = (Vec::new(), 0);
+    // Failures are counted, since f32 may round a count of successes.
+    let mut failures = Vec::new();
     for site in sites {
         for holds in site.blaming(|| Ok(conditions(site)))? {
             if holds.varies() && seen.insert(run::checked(|run| Ok(run.tensor(holds)?.id))?) {
-                counts.push(holds.sum());
-                expected += holds.size();
+                failures.push((!holds).sum());
             }
         }
     }
-    Ok(sum(&counts).equals(expected))
+    Ok(!sum(&failures))
 }
 
 /// The sum of the sites' log densities and `extra` terms, and `-inf` or NaN where one is invalid.

@@ -7,7 +7,7 @@ use super::cpu::SHORTEST;
 use super::expand::narrowed;
 use super::plan::Plan;
 use crate::error::Result;
-use crate::graph::Id;
+use crate::graph::{Id, Op, Source};
 
 /// A flat array on the device.
 #[derive(Clone)]
@@ -113,12 +113,14 @@ impl Slots<'_> {
     /// Takes the device's form out of the slot, making it first if need be.
     pub fn take(&mut self, id: Id) -> Held {
         self.slot(id).held.take().unwrap_or_else(|| {
-            let context = &self.plan.context;
-            Held::Memory(match self.stored(id) {
-                Some(all) => {
-                    context.data(&all.iter().map(|&x| narrowed(x, context.precision())).collect::<Vec<_>>())
-                }
-                None => context.data(self.host(id)),
+            let Plan { context, graph, .. } = self.plan;
+            let (numbers, holder) = (self.host(id), self.plan.holders[self.plan.place(id)]);
+            // A uniform draw that rounded to 1 would give an infinite one by inversion.
+            let is_uniform = matches!(graph.op(holder), Op::Random { source: Source::Uniform, .. });
+            Held::Memory(match is_uniform || self.stored(id).is_some() {
+                true => context
+                    .data(&numbers.iter().map(|&x| narrowed(x, context.precision())).collect::<Vec<_>>()),
+                false => context.data(numbers),
             })
         })
     }

@@ -4,8 +4,8 @@ use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use ppl_core::internal::{
-    EvalError, Staged, explain_parameters, footprint, input, key_from, mix, parameters_hold, record, run_at,
-    seeded,
+    EvalError, Evaluator, Staged, explain_parameters, footprint, input, key_from, mix, parameters_hold,
+    record, run_at, seeded,
 };
 use ppl_core::{Error, Model, Result, Site, Value};
 use rustc_hash::FxHashMap;
@@ -61,7 +61,7 @@ impl Simulator<'_> {
                 Entry::Occupied(entry) => entry.into_mut(),
                 Entry::Vacant(entry) => entry.insert(self.stage(first)?),
             };
-            let mut evaluator = stage.staged.evaluator();
+            let (mut evaluator, mut native) = (stage.staged.evaluator(), None);
             loop {
                 batch.clear();
                 let like = std::iter::from_fn(|| cases.next_if(|case| Arc::ptr_eq(case.layout, layout)));
@@ -78,6 +78,9 @@ impl Simulator<'_> {
                         let rejected = EvalError::Rejected("a parameter is out of range");
                         return Err(self.explain(std::slice::from_ref(case), rejected));
                     };
+                    if !self.options.device.is_native() && values.iter().any(|value| value.is_nan()) {
+                        self.confirm(case, &mut native)?;
+                    }
                     chains[case.chain].push(kept, values);
                 }
             }
@@ -119,6 +122,22 @@ impl Simulator<'_> {
             }
         }
         Ok(Stage { staged: Staged::on(device, false, &point, body)?, rows: 1 })
+    }
+
+    /// A device gives NaN where the native engine fails, as on a matrix that has no Cholesky factor.
+    fn confirm<'s>(
+        &'s self,
+        case: &Case<'_>,
+        native: &mut Option<Evaluator<'s, 's, Arc<Layout>>>,
+    ) -> Result<()> {
+        let (layout, point) = (Arc::clone(case.layout), self.point(case).collect::<Vec<_>>());
+        let native = match native {
+            Some(native) => native,
+            None => {
+                native.insert(Staged::new(false, &point, move || self.outputs(&layout))?.into_evaluator())
+            }
+        };
+        native.eval(&point).map(drop).map_err(|error| self.explain(std::slice::from_ref(case), error))
     }
 
     /// Compiled code knows no sites or lines. Tracing the case at fault meets the error again, with both.
