@@ -33,9 +33,9 @@ pub use ppl_core::{
 };
 #[doc(inline)]
 pub use ppl_infer::{
-    AutoDelta, AutoLaplace, AutoLowRank, AutoMultivariateNormal, AutoNormal, CancelToken, Draws, Elbo, Guide,
-    Hmc, Init, Metric, Nuts, Optimizer, ParetoK, Predictive, Schedule, SiteDraws, Summary, SummaryRow, Svi,
-    SviFit, SviRun, Transition, Undefined, Warning,
+    AutoDelta, AutoLaplace, AutoLowRank, AutoMultivariateNormal, AutoNormal, CancelToken, CompiledModel,
+    Draws, Elbo, Guide, Hmc, Init, Metric, Nuts, Optimizer, ParetoK, Predictive, Schedule, SiteDraws,
+    Summary, SummaryRow, Svi, SviFit, SviRun, Transition, Undefined, Warning,
 };
 
 /// Ready-made models: Bayesian [`neural`](models::neural) networks, the variational autoencoder, and readers

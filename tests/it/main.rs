@@ -1,7 +1,9 @@
 //! Tests through the public API.
 
+mod calibration;
 mod common;
 mod compile_errors;
+mod compiled;
 mod devices;
 mod distributions;
 mod handlers;

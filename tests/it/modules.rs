@@ -174,8 +174,8 @@ pub fn a_shape_that_depends_on_the_numbers_is_refused(device: &Device) {
         });
         factor!("size", -output.square().sum());
     }
-    let fit =
-        Svi::new(AutoDelta::new()).steps(2).device(device.clone()).seed(1).run(&shifty(&linear(2, 1, 1)));
+    let layer = linear(2, 1, 1);
+    let fit = Svi::new(AutoDelta::new()).steps(2).device(device.clone()).seed(1).run(&shifty(&layer));
     assert_error(fit, ErrorKind::Shape, &["`net`", "[4, 1]", "[3, 1]"]);
 }
 
@@ -210,7 +210,7 @@ fn the_laplace_approximation_through_f32_weights_is_the_conjugate_posterior() {
 fn an_axis_that_only_has_a_plate_s_size_does_not_take_its_name() {
     #[model]
     fn pooled(layer: &Linear) {
-        let x = plate!("row", 2, { sample!("x", Normal::new(0.0, 1.0).expand([2, 2]).to_event(1)) });
+        let x = plate!("row", 2, { sample!("x", Dirichlet::new([1.0, 1.0])) });
         let pool = |layer: &Linear, x: Tensor<2>| layer.forward(x).sum_dim(0).squeeze_dim::<1>(0);
         let features = module!("net", layer).call(x, pool);
         plate!("feature", 2, { sample!("y", Normal::new(features, 1.0)) });

@@ -161,6 +161,14 @@ impl Array {
         self.elements.widen_into(start, out);
     }
 
+    /// The elements, with no copy if they are f64.
+    pub(crate) fn into_shared(self) -> Arc<Vec<f64>> {
+        match self.elements {
+            Elements::F64(numbers) => numbers,
+            other => Arc::new(other.widened()),
+        }
+    }
+
     /// The only element. It is an error if there are more or none.
     pub fn item(&self) -> Result<f64> {
         match self.len() {

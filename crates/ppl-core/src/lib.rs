@@ -91,7 +91,7 @@ pub mod internal {
     pub use crate::error::{EvalError, unknown_site};
     pub use crate::families::{at_callers_line, failure, is_penalty, outside_plates, penalty, widen_into};
     pub use crate::files::{Format, io_error, write_atomically};
-    pub use crate::graph::mix;
+    pub use crate::graph::{CompileOptions, mix};
     pub use crate::handler::{Assignments, RowChooser, record, with_rows};
     pub use crate::params::{PARAMS_FORMAT, set_param};
     pub use crate::run::{fresh_seed, key_from};

@@ -21,6 +21,12 @@ pub(crate) fn recipes(n: impl Strategy<Value = usize>) -> impl Strategy<Value = 
 }
 
 impl Recipe {
+    /// For graphs too long to trace a row at a time.
+    pub fn without_scalar_loops(mut self) -> Self {
+        self.steps.iter_mut().filter(|step| step[0] == LOOP_OVER_ROWS).for_each(|step| step[0] = 12);
+        self
+    }
+
     pub fn point(&self) -> Vec<f64> {
         wiggles(2 + self.k + self.n, self.steps.len())
     }
@@ -71,6 +77,7 @@ struct Stock {
 }
 
 const STEPS: usize = 30;
+const LOOP_OVER_ROWS: usize = 26;
 
 fn unary(x: Value, choice: usize) -> Value {
     let positive = x.square() + 0.5;
@@ -138,7 +145,7 @@ impl Stock {
             8 => self.long.push(if j % 2 == 0 { binary(x, t, choice) } else { binary(t, x, choice) }),
             9 => self.long.push(binary(x, wiggles(n, j).into(), choice)),
             10 => self.scalars.push((x * y * s - t).mean().atan()),
-            11 => self.scalars.push(u.sum() - x.at(choice % n)),
+            11 => self.scalars.push(u.sum() - x.at(choice % n) + (x * s).matmul(y).atan()),
             12 => self.long.push(u.take(groups)),
             13 => self.long.push(matrix.matmul(u * s.tanh())),
             14 => self.short.push(x.matmul(matrix) / n),
@@ -155,11 +162,19 @@ impl Stock {
                 self.short.push(covariance.cholesky().solve_lower(v) + covariance.solve_lower_transposed(v))
             }
             23 => self.short.push(grid.transpose().matmul(grid).diagonal() / n),
-            24 => self.long.push(grid.softmax().pick(groups)),
+            24 => self
+                .long
+                .push(grid.softmax().pick(groups) + (x.column() * u - matrix).tanh().transpose().at(0)),
             25 => self.scalars.push(x.sin().largest() + grid.slice_in(1, k / 2..).mean()),
-            26 => {
+            LOOP_OVER_ROWS => {
                 let row = |row: usize| {
-                    binary(u.at(groups[row]) * (row % 3) as f64 + s, wiggles(n, 1)[row].into(), choice)
+                    let own = match i % 4 {
+                        0 => u.at(groups[row]) * (row % 3) as f64,
+                        1 => grid.at(row).at(groups[row]),
+                        2 => u.matmul(matrix.at(row)) + (v * matrix.at(row / 2)).sum(),
+                        _ => t * ((row % 4) as f64 - 1.0),
+                    };
+                    binary(own + s, wiggles(n, 1)[row].into(), choice)
                 };
                 self.long.push(stack((0..n).map(|i| unary(row(i), choice + i % 2))));
             }

@@ -17,7 +17,7 @@ pub use diagnostics::Undefined;
 pub use draws::{Draws, SiteDraws};
 pub use mcmc::{CancelToken, Metric};
 pub use optimizer::{Optimizer, Schedule};
-pub use posterior::Init;
+pub use posterior::{CompiledModel, Init};
 pub use predictive::Predictive;
 pub use samplers::{Hmc, Nuts};
 pub use summary::{Summary, SummaryRow, Warning};

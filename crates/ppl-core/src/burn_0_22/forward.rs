@@ -68,6 +68,10 @@ impl<M> Clone for Forward<M> {
 }
 
 impl<M: Module + 'static> Custom for Forward<M> {
+    fn name(&self) -> &'static str {
+        "a burn module"
+    }
+
     fn workspace(&self) -> Box<dyn Workspace> {
         let home = self.template.home.clone();
         Box::new(OnHost { function: self.load(&home), home })

@@ -179,6 +179,10 @@ impl Likelihood {
 }
 
 impl Custom for Likelihood {
+    fn name(&self) -> &'static str {
+        "a hidden Markov likelihood"
+    }
+
     fn workspace(&self) -> Box<dyn Workspace> {
         let recursions = (0..self.sequences).map(|_| Recursion::default()).collect();
         Box::new(Recursions { likelihood: *self, recursions })

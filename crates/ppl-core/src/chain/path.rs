@@ -25,6 +25,10 @@ struct Walk {
 }
 
 impl Custom for Walk {
+    fn name(&self) -> &'static str {
+        "a draw of hidden states"
+    }
+
     fn workspace(&self) -> Box<dyn Workspace> {
         Box::new(self.clone())
     }

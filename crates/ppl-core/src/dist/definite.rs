@@ -18,6 +18,10 @@ struct Definite {
 }
 
 impl Custom for Definite {
+    fn name(&self) -> &'static str {
+        "a test for a positive definite matrix"
+    }
+
     fn workspace(&self) -> Box<dyn Workspace> {
         Box::new(self.clone())
     }

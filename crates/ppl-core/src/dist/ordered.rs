@@ -36,6 +36,10 @@ struct Arrange {
 }
 
 impl Custom for Arrange {
+    fn name(&self) -> &'static str {
+        "a sort"
+    }
+
     fn workspace(&self) -> Box<dyn Workspace> {
         Box::new(self.clone())
     }

@@ -1,5 +1,7 @@
 //! Fused loops: all the work on arrays of one length, done a cache-sized block at a time.
 
+use std::ops::Range;
+
 use pulp::{Arch, Simd, WithSimd};
 
 use super::memory::{Span, Split, padded};
@@ -10,7 +12,7 @@ use crate::graph::{Binary, Op, Unary};
 pub(super) const BLOCK: usize = 256;
 
 /// Where an instruction finds or leaves its part of the current block.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Operand {
     /// One number in the scratch space, the same for every element.
     Scalar(usize),
@@ -23,18 +25,20 @@ pub(super) enum Operand {
 }
 
 impl Operand {
+    /// Arrays in the scratch space lack their first `missing` elements.
     #[inline(always)]
-    fn span(self, start: usize, len: usize) -> Span {
+    fn span(self, start: usize, missing: usize, len: usize) -> Span {
         match self {
             Self::Scalar(offset) => Span::scratch(offset, 1),
             Self::Register(offset) => Span::scratch(offset, len),
-            Self::Scratch(offset) => Span::scratch(offset + start, len),
+            Self::Scratch(offset) => Span::scratch(offset + start - missing, len),
             Self::Pool(offset) => Span { pooled: true, start: offset + start, len },
         }
     }
 }
 
 /// What makes each element of an array.
+#[derive(Clone)]
 pub(super) enum Formula {
     Copy,
     Elementwise(Op),
@@ -52,7 +56,7 @@ pub(super) enum Formula {
         table: Span,
         indices: Vec<u32>,
     },
-    /// A matrix in the pool, laid out by [`pack`], times the `weights`.
+    /// A matrix in the pool times the `weights`.
     Combine {
         matrix: usize,
         weights: Span,
@@ -60,6 +64,7 @@ pub(super) enum Formula {
 }
 
 /// What is added up over all elements.
+#[derive(Clone)]
 pub(super) enum Total {
     Sum,
     Dot,
@@ -68,41 +73,39 @@ pub(super) enum Total {
         indices: Vec<u32>,
         len: usize,
     },
-    /// The dot product with each column of a matrix in the pool, laid out by [`pack`].
+    /// The dot product with each column of a matrix in the pool.
     Project {
         matrix: usize,
     },
 }
 
+#[derive(Clone)]
 pub(super) enum Instruction {
     Map { formula: Formula, args: [Operand; 3], out: Operand },
     Reduce { total: Total, args: [Operand; 2], out: Span },
 }
 
+#[derive(Clone, Default)]
 pub(super) struct Kernel {
     pub len: usize,
     pub instructions: Vec<Instruction>,
 }
 
-/// The entries of a matrix block by block, and within a block column by column, so that it is read in order.
-pub(super) fn pack(
-    rows: usize,
-    columns: usize,
-    entry: impl Fn(usize, usize) -> f64,
-    mut push: impl FnMut(f64),
-) {
-    for start in (0..rows).step_by(BLOCK) {
-        for column in 0..columns {
-            for row in start..start + padded(BLOCK.min(rows - start)) {
-                push(if row < rows { entry(row, column) } else { 0.0 });
-            }
-        }
-    }
-}
-
 impl Kernel {
     pub fn run(&self, arch: Arch, scratch: &mut [f64], pool: &[f64]) {
-        arch.dispatch(Launch { kernel: self, scratch, pool });
+        self.run_rows(arch, scratch, pool, 0..self.len, 0);
+    }
+
+    /// The totals are those of `rows`. Arrays in `scratch` lack their first `missing` elements.
+    pub fn run_rows(
+        &self,
+        arch: Arch,
+        scratch: &mut [f64],
+        pool: &[f64],
+        rows: Range<usize>,
+        missing: usize,
+    ) {
+        arch.dispatch(Launch { kernel: self, scratch, pool, rows, missing });
     }
 }
 
@@ -110,6 +113,8 @@ struct Launch<'a> {
     kernel: &'a Kernel,
     scratch: &'a mut [f64],
     pool: &'a [f64],
+    rows: Range<usize>,
+    missing: usize,
 }
 
 impl WithSimd for Launch<'_> {
@@ -117,24 +122,24 @@ impl WithSimd for Launch<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) {
-        let Self { kernel, scratch, pool } = self;
-        let mut start = 0;
-        while start < kernel.len {
-            let len = BLOCK.min(kernel.len - start);
+        let Self { kernel, scratch, pool, rows, missing } = self;
+        let mut start = rows.start;
+        while start < rows.end {
+            let len = BLOCK.min(rows.end - start);
             for instruction in &kernel.instructions {
                 match instruction {
                     Instruction::Map { formula, args, out } => {
                         let (memory, out) =
-                            Split::around(scratch, pool, out.span(start, padded(len)).range());
-                        Block { simd, memory, start, len }.map(formula, args, out);
+                            Split::around(scratch, pool, out.span(start, missing, padded(len)).range());
+                        Block { simd, memory, start, missing, len }.map(formula, args, out);
                     }
                     Instruction::Reduce { total, args, out } => {
                         let (memory, out) = Split::around(scratch, pool, out.range());
-                        Block { simd, memory, start, len }.reduce(
+                        Block { simd, memory, start, missing, len }.reduce(
                             total,
                             args,
                             out,
-                            start + len == kernel.len,
+                            [start == rows.start, start + len == rows.end],
                         );
                     }
                 }
@@ -148,6 +153,7 @@ struct Block<'a, S> {
     simd: S,
     memory: Split<'a>,
     start: usize,
+    missing: usize,
     len: usize,
 }
 
@@ -166,7 +172,7 @@ macro_rules! fill {
     };
     (@choose $block:ident, $out:ident, $i:ident, [$name:ident = $operand:expr $(, $names:ident = $operands:expr)*],
      [$($load:stmt),*] => $result:expr) => {{
-        let numbers = $block.memory.get($operand.span($block.start, padded($block.len)));
+        let numbers = $block.memory.get($operand.span($block.start, $block.missing, padded($block.len)));
         if let &[number] = numbers {
             let $name = $block.simd.splat_f64s(number);
             fill!(@choose $block, $out, $i, [$($names = $operands),*], [$($load),*] => $result)
@@ -180,7 +186,7 @@ macro_rules! fill {
 impl<'a, S: Simd> Block<'a, S> {
     #[inline(always)]
     fn numbers(&self, operand: Operand) -> &'a [f64] {
-        self.memory.get(operand.span(self.start, self.len))
+        self.memory.get(operand.span(self.start, self.missing, self.len))
     }
 
     /// This block's part of a packed matrix.
@@ -256,8 +262,8 @@ impl<'a, S: Simd> Block<'a, S> {
     }
 
     #[inline(always)]
-    fn reduce(&self, total: &Total, [x, y]: &[Operand; 2], out: &mut [f64], last: bool) {
-        let (terms, first) = (self.numbers(*x), self.start == 0);
+    fn reduce(&self, total: &Total, [x, y]: &[Operand; 2], out: &mut [f64], [first, last]: [bool; 2]) {
+        let terms = self.numbers(*x);
         let add = |total: &mut f64, part: f64| *total = if first { part } else { *total + part };
         match total {
             Total::Sum => add(&mut out[0], dot(self.simd, terms, &ONES)),

@@ -56,11 +56,6 @@ impl<'a> Split<'a> {
     }
 
     #[inline(always)]
-    pub fn whole(scratch: &'a [f64], pool: &'a [f64]) -> Self {
-        Self { below: scratch, above: &[], above_start: usize::MAX, pool }
-    }
-
-    #[inline(always)]
     pub fn get(&self, span: Span) -> &'a [f64] {
         let (region, start) = match span.pooled {
             true => (self.pool, span.start),

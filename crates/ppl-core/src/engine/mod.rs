@@ -1,58 +1,108 @@
 //! The native engine: a graph compiled to steps over one block of f64 scratch space.
 //!
-//! Scalars run on a [`tape`], elementwise work on arrays runs in fused vector [`kernel`]s, and the rest
+//! Scalars run on a [`tape`] or as its [`machine_code`], elementwise work on arrays runs in fused vector [`kernel`]s, and the rest
 //! calls the graph's own routines. Evaluating allocates nothing.
 
+mod describe;
 mod kernel;
 mod lower;
+mod machine_code;
 mod memory;
+mod pool;
 mod schedule;
+mod shares;
 mod tape;
 #[cfg(test)]
 mod tests;
 mod vector_math;
 
+use std::borrow::Borrow;
 use std::ops::Range;
 use std::sync::Arc;
 
-use pulp::Arch;
+use pulp::{Arch, Simd, WithSimd};
+use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::error::{EvalError, Result};
 use crate::graph::{Custom, Graph, Id, Routine, Workspace};
 use kernel::Kernel;
+use machine_code::MachineCode;
 use memory::{Aligned, Span, Split};
+use pool::Pool;
 #[cfg(feature = "burn-0-22")]
 pub(crate) use schedule::{Role, Schedule};
+use shares::Shares;
 use tape::Tape;
 
 enum Step {
-    Tape(Tape),
+    /// With its position among the tapes.
+    Tape(usize, Tape),
     Kernel(Kernel),
-    Routine { routine: Routine, args: [Span; 3], out: Range<usize> },
-    Custom { workspace: usize, input: Span, out: Range<usize> },
-    CustomGradient { workspace: usize, input: Span, cotangent: Span, out: Range<usize> },
+    Shares(Box<Shares>),
+    Routine {
+        routine: Routine,
+        args: [Span; 3],
+        out: Range<usize>,
+    },
+    Custom {
+        workspace: usize,
+        input: Span,
+        out: Range<usize>,
+    },
+    CustomGradient {
+        workspace: usize,
+        input: Span,
+        cotangent: Span,
+        out: Range<usize>,
+    },
 }
 
 /// A compiled function, shared by all threads.
+#[derive(Default)]
 pub(crate) struct Program {
     steps: Vec<Step>,
-    /// The data, which no step writes.
-    pool: Aligned,
+    machine_code: Option<MachineCode>,
+    pool: Pool,
     /// Small constants, and where in the scratch space they go.
     presets: Vec<(usize, f64)>,
     scratch_len: usize,
     /// The inputs lie at the start of the scratch space.
     input_len: usize,
-    outputs: Vec<Span>,
-    /// The outputs, with those that lie side by side joined.
-    output_runs: Vec<Span>,
+    /// The outputs lie end to end in this part of it.
+    outputs: Range<usize>,
     customs: Vec<Arc<dyn Custom>>,
+    /// For the shares of long loops. They run no model, so no run is entered in the middle of another.
+    threads: Option<ThreadPool>,
 }
 
 impl Program {
-    /// Compiles `outputs` as a function of `inputs`, which may be any nodes but constants.
-    pub fn compile(graph: &Graph, inputs: &[Id], outputs: &[Id]) -> Result<Self> {
-        lower::lower(graph, &schedule::Schedule::new(graph, inputs, outputs)?, inputs, outputs)
+    /// Compiles `outputs` as a function of `inputs`, which may be any nodes but constants. A graph that is given
+    /// up is dropped before its data is laid out.
+    pub fn compile(graph: impl Borrow<Graph>, inputs: &[Id], outputs: &[Id]) -> Result<Self> {
+        let borrowed = graph.borrow();
+        let (program, contents) =
+            lower::lower(borrowed, &schedule::Schedule::new(borrowed, inputs, outputs)?, inputs, outputs)?;
+        // If the system refuses the threads, the shares run in turn.
+        let start = || ThreadPoolBuilder::new().num_threads(borrowed.options.threads).build().ok();
+        let threads = program.shares().any(Shares::is_threaded).then(start).flatten();
+        drop(graph);
+        let tapes = program
+            .steps
+            .iter()
+            .filter_map(|step| if let Step::Tape(_, tape) = step { Some(tape) } else { None });
+        Ok(Self { machine_code: MachineCode::of(tapes), pool: contents.fill(), threads, ..program })
+    }
+
+    /// A machine that has no vector instructions interprets its tapes.
+    #[inline(always)]
+    fn code_for(&self, arch: Arch) -> Option<&MachineCode> {
+        self.machine_code.as_ref().filter(|_| !matches!(arch, Arch::Scalar))
+    }
+
+    fn shares(&self) -> impl Iterator<Item = &Shares> {
+        self.steps
+            .iter()
+            .filter_map(|step| if let Step::Shares(shares) = step { Some(&**shares) } else { None })
     }
 
     pub fn input_len(&self) -> usize {
@@ -65,8 +115,9 @@ pub(crate) struct Machine {
     program: Arc<Program>,
     arch: Arch,
     scratch: Aligned,
+    /// For the shares of one loop at a time.
+    room: Aligned,
     workspaces: Vec<Box<dyn Workspace>>,
-    outputs: Vec<f64>,
 }
 
 impl Machine {
@@ -76,52 +127,50 @@ impl Machine {
         Self {
             arch: Arch::new(),
             scratch,
+            room: memory::zeros(program.shares().map(Shares::room).max().unwrap_or(0)),
             workspaces: program.customs.iter().map(|custom| custom.workspace()).collect(),
-            outputs: vec![0.0; program.outputs.iter().map(|span| span.len).sum()],
             program,
         }
     }
 
     /// The outputs, end to end, for the inputs, end to end.
+    #[inline]
     pub fn run(&mut self, inputs: &[f64]) -> Result<&[f64], EvalError> {
-        self.run_on([inputs])
+        self.inputs().copy_from_slice(inputs);
+        self.run_again()
     }
 
-    /// As [`run`](Self::run), for inputs that lie in several places.
-    pub fn run_on<const N: usize>(&mut self, inputs: [&[f64]; N]) -> Result<&[f64], EvalError> {
-        let mut rest = &mut self.scratch[..self.program.input_len];
-        for part in inputs {
-            let place;
-            (place, rest) = rest.split_at_mut(part.len());
-            place.copy_from_slice(part);
-        }
-        debug_assert!(rest.is_empty());
-        self.compute()?;
-        let (memory, mut filled) = (Split::whole(&self.scratch, &self.program.pool), 0);
-        for &span in &self.program.output_runs {
-            match memory.get(span) {
-                &[number] => self.outputs[filled] = number,
-                numbers => self.outputs[filled..filled + span.len].copy_from_slice(numbers),
-            }
-            filled += span.len;
-        }
-        Ok(&self.outputs)
+    /// The inputs, which stay as they are from one run to the next.
+    #[inline(always)]
+    pub fn inputs(&mut self) -> &mut [f64] {
+        &mut self.scratch[..self.program.input_len]
     }
 
-    fn compute(&mut self) -> Result<(), EvalError> {
-        let Self { program, arch, scratch, workspaces, .. } = self;
-        let (scratch, pool) = (&mut scratch[..], &program.pool[..]);
+    /// As [`run`](Self::run), on the [`inputs`](Self::inputs) as they stand.
+    #[inline(always)]
+    pub fn run_again(&mut self) -> Result<&[f64], EvalError> {
+        match (&self.program.steps[..], self.program.code_for(self.arch)) {
+            ([Step::Tape(..)], Some(code)) => code.run(0, &mut self.scratch),
+            _ => self.take_steps()?,
+        }
+        Ok(&self.scratch[self.program.outputs.clone()])
+    }
+
+    fn take_steps(&mut self) -> Result<(), EvalError> {
+        let Self { program, arch, scratch, room, workspaces, .. } = self;
+        let (scratch, pool) = (&mut scratch[..], program.pool.numbers());
         for step in &program.steps {
             match step {
-                Step::Tape(tape) => tape.run(scratch),
+                Step::Tape(position, tape) => match program.code_for(*arch) {
+                    Some(code) => code.run(*position, scratch),
+                    None => tape.run(scratch),
+                },
                 Step::Kernel(kernel) => kernel.run(*arch, scratch, pool),
+                Step::Shares(shares) => shares.run(*arch, scratch, pool, room, program.threads.as_ref()),
                 Step::Routine { routine, args, out } => {
                     let (memory, out) = Split::around(scratch, pool, out.clone());
                     let args = [memory.get(args[0]), memory.get(args[1]), memory.get(args[2])];
-                    arch.dispatch(
-                        #[inline(always)]
-                        || routine.run(args, out),
-                    )?;
+                    arch.dispatch(Call { routine, args, out })?;
                 }
                 Step::Custom { workspace, input, out } => {
                     let (memory, out) = Split::around(scratch, pool, out.clone());
@@ -134,5 +183,21 @@ impl Machine {
             }
         }
         Ok(())
+    }
+}
+
+/// A routine, to be compiled for each instruction set. A closure is not always inlined, and would then get none.
+struct Call<'a> {
+    routine: &'a Routine,
+    args: [&'a [f64]; 3],
+    out: &'a mut [f64],
+}
+
+impl WithSimd for Call<'_> {
+    type Output = Result<(), EvalError>;
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) -> Self::Output {
+        self.routine.run(self.args, self.out)
     }
 }

@@ -5,11 +5,16 @@
 
 use rustc_hash::FxHashSet;
 
+use super::machine_code;
 use crate::error::Result;
-use crate::graph::{Binary, Graph, Id, Op, Unary, View, escaped_argument};
+use crate::graph::{Binary, Graph, Id, Op, Unary, View, check_indices, escaped_argument};
 
-/// Arrays up to this long are cheaper as scalars than as a loop.
+/// Arrays up to this long are cheaper as scalars than as a loop,
 pub(super) const SHORT: usize = 4;
+/// and up to this long unless the loop has a vector form of a costly function.
+pub(super) const UNROLLED: usize = if machine_code::IS_USUAL { 16 } else { SHORT };
+/// The most multiplications in a matrix product that is done as scalars.
+const UNROLLED_PRODUCT: usize = UNROLLED * UNROLLED;
 /// A vector load of scalars that were just stored one by one stalls, so this many are added up one by one.
 const SHORT_LIST: usize = 16;
 
@@ -222,6 +227,30 @@ impl<'g> Schedule<'g> {
     }
 }
 
+fn is_unrolled(graph: &Graph, id: Id) -> bool {
+    use Unary::{Exp, Ln, Ln1p, Sigmoid, Softplus};
+    let (args, len) = (graph.args(id), graph.len(id));
+    let both_short = len.max(graph.len(args[0])) <= UNROLLED;
+    let fits = |shape: &[usize], axis: u8| {
+        graph.stored(args[1]).is_some_and(|indices| check_indices(indices, shape[usize::from(axis)]).is_ok())
+    };
+    match graph.op(id) {
+        Op::Unary(Exp | Ln | Ln1p | Sigmoid | Softplus) | Op::Binary(Binary::LogAddExp) => len <= SHORT,
+        op if op.is_elementwise() => len <= UNROLLED,
+        Op::Sum if len == 1 && matches!(graph.op(args[0]), Op::Concat { .. }) => {
+            graph.len(args[0]) <= SHORT_LIST
+        }
+        Op::Broadcast | Op::Permute(_) | Op::Sum | Op::CumSum { .. } => both_short,
+        Op::Gather { axis } => both_short && fits(graph.shape(args[0]), axis),
+        Op::ScatterAdd { axis } => both_short && fits(graph.shape(id), axis),
+        Op::MatMul { .. } => match *graph.shape(id) {
+            [_, columns] => len <= UNROLLED && graph.len(args[0]) * columns <= UNROLLED_PRODUCT,
+            _ => false,
+        },
+        _ => false,
+    }
+}
+
 fn role(graph: &Graph, id: Id) -> Result<Role> {
     let (op, args, len) = (graph.op(id), graph.args(id), graph.len(id));
     let by_fixed_indices = |shape: &[usize], axis: u8| {
@@ -232,15 +261,9 @@ fn role(graph: &Graph, id: Id) -> Result<Role> {
         Op::Number(_) | Op::Data(_) => Role::Given,
         Op::Input(_) | Op::Argument(_) => return Err(escaped_argument()),
         Op::Reshape | Op::Unary(Unary::Detach) => Role::Renamed,
-        _ if op.is_elementwise() || graph.unrepeated(id) != id => match len {
-            ..=SHORT => Role::Scalars,
-            _ => Role::Lane(len),
-        },
-        Op::Sum if len == 1 => match graph.len(args[0]) {
-            ..=SHORT => Role::Scalars,
-            ..=SHORT_LIST if matches!(graph.op(args[0]), Op::Concat { .. }) => Role::Scalars,
-            terms => Role::Total(terms),
-        },
+        _ if is_unrolled(graph, id) => Role::Scalars,
+        _ if op.is_elementwise() || graph.unrepeated(id) != id => Role::Lane(len),
+        Op::Sum if len == 1 => Role::Total(graph.len(args[0])),
         Op::Gather { axis } if by_fixed_indices(graph.shape(args[0]), axis) => Role::Lane(len),
         Op::ScatterAdd { axis } if by_fixed_indices(graph.shape(id), axis) => Role::Total(graph.len(args[1])),
         _ => match MatrixVector::of(graph, id) {

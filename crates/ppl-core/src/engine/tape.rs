@@ -27,10 +27,10 @@ pub(super) enum Code {
 }
 
 #[derive(Clone, Copy)]
-struct Instruction {
-    code: Code,
-    out: u32,
-    args: [u32; 3],
+pub(super) struct Instruction {
+    pub code: Code,
+    pub out: u32,
+    pub args: [u32; 3],
 }
 
 #[derive(Default)]
@@ -57,6 +57,23 @@ impl Tape {
                 self.others.len() - 1
             }) as u8),
         }
+    }
+
+    pub fn instructions(&self) -> &[Instruction] {
+        &self.instructions
+    }
+
+    pub fn others(&self) -> &[Op] {
+        &self.others
+    }
+
+    /// One more than the last offset that it reads or writes.
+    pub fn reach(&self) -> usize {
+        let offsets = self
+            .instructions
+            .iter()
+            .flat_map(|instruction| instruction.args.into_iter().chain([instruction.out]));
+        offsets.max().map_or(0, |last| last as usize + 1)
     }
 
     /// `out` and `args` are offsets in the scratch space.

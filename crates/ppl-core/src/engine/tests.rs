@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
 use pulp::Arch;
 
 use super::{Machine, Program};
@@ -81,6 +82,51 @@ proptest! {
         };
         let slope: f64 = gradient.iter().zip(&direction).map(|(g, d)| g * d).sum();
         assert_close(&[slope], &[(along(1e-7) - along(-1e-7)) / 2e-7], 1e-5);
+    }
+}
+
+/// Enough rows for shares, which are run in place and on threads.
+#[test]
+fn long_loops_match_plain_evaluation_and_do_not_depend_on_threads() {
+    let mut runner = TestRunner::deterministic();
+    let mut threaded = 0;
+    for _ in 0..40 {
+        let recipe =
+            recipes(33_000_usize..42_000).new_tree(&mut runner).unwrap().current().without_scalar_loops();
+        let (point, (graph, inputs, ends)) = (recipe.point(), &mut recipe.build());
+        let roots = [&ends[..], &graph.gradient(ends[0], inputs).unwrap()].concat();
+        let [one, two, five] = [1, 2, 5].map(|threads| {
+            graph.options.threads = threads;
+            let program = Program::compile(&*graph, inputs, &roots).unwrap();
+            threaded += usize::from(program.threads.is_some());
+            Machine::new(Arc::new(program)).run(&point).unwrap().to_vec()
+        });
+        assert!(one == two && one == five, "{recipe:?}");
+        assert_close(&one, &plainly(graph, &roots, &point), 1e-10);
+    }
+    assert!(threaded >= 20, "{threaded}");
+}
+
+#[test]
+fn machine_code_matches_the_interpreter_on_every_odd_number() {
+    let odd = [0.0, -0.0, 1.0, -2.5, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+    let mut graph = Graph::default();
+    let inputs = [0, 1, 2].map(|offset| graph.input(offset, &[]));
+    let unary = [Unary::Neg, Unary::Abs, Unary::Sqrt, Unary::Exp, Unary::Ln, Unary::Tanh].map(Op::Unary);
+    let binary =
+        [Binary::Sub, Binary::Div, Binary::Less, Binary::LessEqual, Binary::Equal, Binary::Gate, Binary::Pow];
+    let mut outputs: Vec<Id> = unary.iter().map(|&op| graph.elementwise(op, &inputs[..1])).collect();
+    for pair in [[inputs[0], inputs[1]], [inputs[2], inputs[0]], [inputs[1], inputs[1]]] {
+        outputs.extend(binary.map(|op| graph.elementwise(Op::Binary(op), &pair)));
+    }
+    outputs.push(graph.elementwise(Op::Select, &inputs));
+    let bits = |all: &[f64]| all.iter().map(|x| (!x.is_nan()).then_some(x.to_bits())).collect::<Vec<_>>();
+    for case in 0..odd.len().pow(3) {
+        let point = [0, 1, 2].map(|place| odd[case / odd.len().pow(place) % odd.len()]);
+        let expected = bits(&plainly(&graph, &outputs, &point));
+        compiled(&graph, &inputs, &outputs, &point)
+            .iter()
+            .for_each(|found| assert_eq!(bits(found), expected, "{point:?}"));
     }
 }
 

@@ -5,6 +5,9 @@ use crate::error::EvalError;
 
 /// A pure function from one flat array to another, with its vector-Jacobian product.
 pub(crate) trait Custom: Send + Sync {
+    /// What it is, as in "an ODE solve".
+    fn name(&self) -> &'static str;
+
     /// Scratch space for one thread, so that evaluating need not allocate.
     fn workspace(&self) -> Box<dyn Workspace>;
 

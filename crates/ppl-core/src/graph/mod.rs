@@ -13,6 +13,7 @@ mod read;
 mod routine;
 mod strided;
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::panic::Location;
 use std::sync::Arc;
@@ -26,9 +27,7 @@ pub(crate) use elementwise::{Binary, Special, Unary};
 pub(crate) use op::Op;
 pub(crate) use random::Source;
 pub use random::mix;
-#[cfg(feature = "burn-0-22")]
-pub(crate) use read::evaluate;
-pub(crate) use read::{Reader, escaped_argument};
+pub(crate) use read::{Reader, escaped_argument, evaluate};
 pub(crate) use routine::{Placement, Routine, check_indices};
 
 use crate::array::{Array, Dims};
@@ -80,6 +79,15 @@ impl Interner {
     }
 }
 
+/// How a graph is to be compiled. Neither choice changes what it computes, but for rounding by the first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct CompileOptions {
+    /// Whether the passes must leave every row of the data in place.
+    pub keeps_rows: bool,
+    /// Long loops share this many threads, if it is more than 1.
+    pub threads: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct Graph {
     nodes: Vec<Node>,
@@ -91,6 +99,9 @@ pub(crate) struct Graph {
     arguments: u32,
     /// The user's line behind each node that can fail when evaluated.
     origins: FxHashMap<Id, &'static Location<'static>>,
+    pub options: CompileOptions,
+    /// What the passes did, in words, and how often.
+    pub notes: BTreeMap<String, usize>,
 }
 
 impl Graph {
@@ -134,6 +145,11 @@ impl Graph {
             Op::Data(index) => self.data[*index as usize].as_slice(),
             _ => None,
         }
+    }
+
+    /// The array of a constant that is stored whole and is no scalar. Its shape may not be the node's.
+    pub fn data(&self, id: Id) -> Option<&Array> {
+        if let Op::Data(index) = self.op(id) { Some(self.table(index)) } else { None }
     }
 
     /// The scalar that a node repeats, or else the node.
@@ -186,6 +202,10 @@ impl Graph {
                 self.origins.insert(Id(index as u32), location);
             }
         }
+    }
+
+    pub fn note(&mut self, note: String) {
+        *self.notes.entry(note).or_default() += 1;
     }
 
     pub fn scalar(&mut self, number: f64) -> Id {

@@ -77,6 +77,12 @@ impl Strided {
 
     #[inline(always)]
     pub fn copy(&self, source: &[f64], out: &mut [f64]) {
+        match self.narrow_width() {
+            Some(2) => return self.copy_narrow::<2>(source, out),
+            Some(3) => return self.copy_narrow::<3>(source, out),
+            Some(4) => return self.copy_narrow::<4>(source, out),
+            _ => {}
+        }
         let Walk { size, dense, strided } = self.inner;
         self.for_each_start(
             #[inline(always)]
@@ -101,6 +107,12 @@ impl Strided {
         if terms.is_empty() {
             return;
         }
+        match self.narrow_width() {
+            Some(2) => return self.reduce_narrow::<2>(terms, out, combine),
+            Some(3) => return self.reduce_narrow::<3>(terms, out, combine),
+            Some(4) => return self.reduce_narrow::<4>(terms, out, combine),
+            _ => {}
+        }
         let Walk { size, dense, strided } = self.inner;
         self.for_each_start(
             #[inline(always)]
@@ -122,6 +134,50 @@ impl Strided {
                 }),
             },
         );
+    }
+
+    /// The width, if the dense array is a tall matrix and the other is one of its rows or columns. That is how a
+    /// mixture's components meet its data, and a loop that knows the width can be vectorised.
+    fn narrow_width(&self) -> Option<usize> {
+        let Self { outer, middle, inner } = self;
+        let is_tall = outer.is_empty() && middle.dense == 1 && inner.dense == middle.size;
+        (is_tall && middle.strided + inner.strided == 1).then_some(middle.size)
+    }
+
+    #[inline(always)]
+    fn copy_narrow<const WIDTH: usize>(&self, source: &[f64], out: &mut [f64]) {
+        let rows = out.as_chunks_mut::<WIDTH>().0;
+        match self.inner.strided {
+            0 => rows.fill(std::array::from_fn(|column| source[column])),
+            _ => rows.iter_mut().zip(source).for_each(|(row, &number)| *row = [number; WIDTH]),
+        }
+    }
+
+    #[inline(always)]
+    fn reduce_narrow<const WIDTH: usize>(
+        &self,
+        terms: &[f64],
+        out: &mut [f64],
+        combine: impl Fn(f64, f64) -> f64 + Copy,
+    ) {
+        let rows = terms.as_chunks::<WIDTH>().0;
+        if self.inner.strided == 1 {
+            return out
+                .iter_mut()
+                .zip(rows)
+                .for_each(|(total, row)| *total = row.iter().copied().fold(*total, combine));
+        }
+        let ((groups, rest), mut totals) = (rows.as_chunks::<4>(), [[out[0]; WIDTH]; 4]);
+        for group in groups {
+            totals
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(group.as_flattened())
+                .for_each(|(total, &term)| *total = combine(*total, term));
+        }
+        for row in totals.iter().chain(rest) {
+            out.iter_mut().zip(row).for_each(|(total, &term)| *total = combine(*total, term));
+        }
     }
 }
 

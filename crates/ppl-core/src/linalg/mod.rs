@@ -4,6 +4,7 @@
 //! place. The factorisations are blocked so that this product does most of their work.
 
 mod product;
+mod qr;
 mod spectral;
 mod triangular;
 mod vector;
@@ -12,5 +13,6 @@ mod vector;
 mod tests;
 
 pub use product::matmul;
+pub use qr::Qr;
 pub use spectral::{orthonormalize, symmetric_eigen};
 pub use triangular::{cholesky, solve_lower};

@@ -1,5 +1,6 @@
 //! The gradient of a solve: its accepted steps in reverse, with their lengths held fixed.
 
+use super::rates::combine;
 use super::solver::Solver;
 use crate::error::EvalError;
 
@@ -48,13 +49,13 @@ impl<const N: usize> Solver<N> {
 
 #[inline(always)]
 fn add(totals: &mut [f64], shares: &[f64]) {
-    totals.iter_mut().zip(shares).for_each(|(total, share)| *total += share);
+    combine(totals, shares, |total, share| *total += share);
 }
 
 /// Passes the gradient in a state on to the rates that advanced to it with these weights.
 #[inline(always)]
 fn spread(in_state: &[f64], length: f64, weights: &[f64], in_rates: &mut [f64]) {
     for (weight, in_rate) in weights.iter().zip(in_rates.chunks_exact_mut(in_state.len())) {
-        in_rate.iter_mut().zip(in_state).for_each(|(total, share)| *total += length * weight * share);
+        combine(in_rate, in_state, |total, share| *total += length * weight * share);
     }
 }

@@ -15,7 +15,6 @@ pub(super) struct Rates {
     /// From those and a cotangent to the gradients in the state and the parameters.
     backward: Arc<Program>,
     pub states: usize,
-    parameters: usize,
 }
 
 impl Rates {
@@ -33,24 +32,22 @@ impl Rates {
         let rate = *copies.get(&rate).unwrap_or(&rate);
 
         let mut inputs = [&[time, state], &stand_ins[..]].concat();
-        let forward = Arc::new(Program::compile(graph, &inputs, &[rate])?);
+        let forward = Arc::new(Program::compile(&*graph, &inputs, &[rate])?);
         let cotangent = graph.argument(&graph.dims(state));
         let product = graph.mul(cotangent, rate);
         let objective = graph.sum_to(product, &[]);
         let gradients = graph.gradient(objective, &inputs[1..])?;
         inputs.push(cotangent);
-        let backward = Arc::new(Program::compile(graph, &inputs, &gradients)?);
+        let backward = Arc::new(Program::compile(&*graph, &inputs, &gradients)?);
 
-        let parameters = captured.iter().map(|&id| graph.len(id)).sum();
-        Ok((Self { forward, backward, states: graph.len(state), parameters }, captured))
+        Ok((Self { forward, backward, states: graph.len(state) }, captured))
     }
 
     pub fn evaluator(&self) -> Evaluator {
         Evaluator {
             forward: Machine::new(Arc::clone(&self.forward)),
             backward: Machine::new(Arc::clone(&self.backward)),
-            inputs: vec![0.0; 1 + 2 * self.states + self.parameters],
-            cotangent_start: 1 + self.states + self.parameters,
+            first_parameter: 1 + self.states,
         }
     }
 }
@@ -71,22 +68,22 @@ fn split(graph: &Graph, arguments: [Id; 2], rate: Id) -> (Vec<Id>, Vec<Id>) {
 pub(super) struct Evaluator {
     forward: Machine,
     backward: Machine,
-    /// The time, the state, the parameters and the cotangent.
-    inputs: Vec<f64>,
-    cotangent_start: usize,
+    /// The inputs are the time, the state, the parameters and, going backward, the cotangent.
+    first_parameter: usize,
 }
 
 impl Evaluator {
     pub fn set_parameters(&mut self, parameters: &[f64]) {
-        self.inputs[self.cotangent_start - parameters.len()..self.cotangent_start]
-            .copy_from_slice(parameters);
+        for machine in [&mut self.forward, &mut self.backward] {
+            machine.inputs()[self.first_parameter..][..parameters.len()].copy_from_slice(parameters);
+        }
     }
 
     /// The rates of change.
     #[inline(always)]
     pub fn rates(&mut self, time: f64, state: &[f64]) -> Result<&[f64], EvalError> {
-        self.set_point(time, state);
-        self.forward.run(&self.inputs[..self.cotangent_start])
+        set_point(self.forward.inputs(), time, state);
+        Ok(&self.forward.run_again()?[..state.len()])
     }
 
     /// The gradient of `cotangent · rates` in the state, and in the parameters.
@@ -97,14 +94,32 @@ impl Evaluator {
         state: &[f64],
         cotangent: &[f64],
     ) -> Result<(&[f64], &[f64]), EvalError> {
-        self.set_point(time, state);
-        self.inputs[self.cotangent_start..].copy_from_slice(cotangent);
-        Ok(self.backward.run(&self.inputs)?.split_at(state.len()))
+        let inputs = self.backward.inputs();
+        set_point(inputs, time, state);
+        let first = inputs.len() - cotangent.len();
+        copy(&mut inputs[first..], cotangent);
+        Ok(self.backward.run_again()?.split_at(state.len()))
     }
+}
 
-    #[inline(always)]
-    fn set_point(&mut self, time: f64, state: &[f64]) {
-        self.inputs[0] = time;
-        self.inputs[1..][..state.len()].copy_from_slice(state);
+#[inline(always)]
+fn set_point(inputs: &mut [f64], time: f64, state: &[f64]) {
+    inputs[0] = time;
+    copy(&mut inputs[1..], state);
+}
+
+#[inline(always)]
+pub(super) fn copy(to: &mut [f64], from: &[f64]) {
+    combine(to, from, |to, from| *to = from);
+}
+
+/// Reads a few numbers one at a time, as they were just written. A wider load would wait for the cache, and that
+/// was half of the time of a stage.
+#[inline(always)]
+pub(super) fn combine(to: &mut [f64], from: &[f64], with: impl Fn(&mut f64, f64)) {
+    let pairs = to[..from.len()].iter_mut().zip(from);
+    match from.len() {
+        ..=8 => pairs.for_each(|(to, from)| with(to, *std::hint::black_box(from))),
+        _ => pairs.for_each(|(to, from)| with(to, *from)),
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::method::{Method, Stepping, Tolerances, steps_across};
-use super::rates::{Evaluator, Rates};
+use super::rates::{Evaluator, Rates, copy};
 use crate::error::EvalError::{self, Rejected};
 use crate::graph::{Custom, Workspace};
 
@@ -33,6 +33,10 @@ pub(super) struct Problem {
 }
 
 impl Custom for Problem {
+    fn name(&self) -> &'static str {
+        "an ODE solve"
+    }
+
     fn workspace(&self) -> Box<dyn Workspace> {
         match self.rates.states {
             1 => Box::new(Solver::<1>::new(self)),
@@ -212,7 +216,7 @@ impl<const N: usize> Solver<N> {
             let (known, unknown) = rates.split_at_mut(stage * n);
             advance(first, length, &method.weights[stage], known, state);
             let time = start + method.fractions[stage] * length;
-            unknown[..n].copy_from_slice(self.evaluator.rates(time, state)?);
+            copy(unknown, self.evaluator.rates(time, state)?);
         }
         Ok(())
     }

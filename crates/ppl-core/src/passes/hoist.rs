@@ -33,6 +33,15 @@ pub(super) fn hoist_scalars(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
                 })
             }
             (Op::Sum, &[x]) if shape.is_empty() => Some(total(graph, x, DEPTH)),
+            // As a sum, a dot product joins the loop that makes its sides.
+            (Op::MatMul { .. }, &[a, b]) if graph.len(old) == 1 && graph.varies(a) && graph.varies(b) => {
+                let [a, b] =
+                    [a, b].map(|side| if graph.op(side) == Op::Reshape { graph.args(side)[0] } else { side });
+                let b = graph.reshape(b, &graph.dims(a));
+                let terms = product(graph, a, b);
+                let sum = total(graph, terms, DEPTH);
+                Some(graph.reshape(sum, &shape))
+            }
             (Op::Sum | Op::ScatterAdd { .. } | Op::Reshape | Op::MatMul { .. }, _) => {
                 // Only worth it on the way to something no larger.
                 let position =

@@ -5,6 +5,8 @@
 mod batch;
 mod hoist;
 mod roll;
+mod shrink;
+mod transpose;
 
 use rustc_hash::FxHashSet;
 
@@ -16,7 +18,9 @@ use crate::graph::{Args, Graph, Id};
 /// Rewrites `roots` for speed.
 pub(crate) fn optimize(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
     let rolled = roll::roll_scalars(graph, roots);
-    hoist::hoist_scalars(graph, &rolled)
+    let turned = transpose::sink_transposes(graph, &rolled);
+    let hoisted = hoist::hoist_scalars(graph, &turned);
+    if graph.options.keeps_rows { hoisted } else { shrink::shrink_sums(graph, &hoisted) }
 }
 
 /// The optimised `objective`, followed by its gradient in each of `inputs`.

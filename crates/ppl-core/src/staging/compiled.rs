@@ -1,5 +1,7 @@
 //! A graph compiled for one engine or the other.
 
+use std::collections::BTreeMap;
+use std::fmt;
 use std::sync::Arc;
 
 use super::State;
@@ -28,6 +30,7 @@ impl Signature {
 pub(super) struct Compiled {
     pub input_len: usize,
     code: Code,
+    notes: BTreeMap<String, usize>,
 }
 
 enum Code {
@@ -38,14 +41,15 @@ enum Code {
 
 impl Compiled {
     /// `device` has been checked.
-    pub fn new(graph: Graph, signature: Signature, device: &Device) -> Result<Self> {
+    pub fn new(mut graph: Graph, signature: Signature, device: &Device) -> Result<Self> {
         let input_len = signature.inputs.iter().map(|&id| graph.len(id)).sum();
+        let notes = std::mem::take(&mut graph.notes);
         let code = match device.is_native() {
             #[cfg(feature = "burn-0-22")]
             false => Code::Burn(Arc::new(tensors::Plan::new(graph, signature, device)?)),
-            _ => Code::Native(Arc::new(Program::compile(&graph, &signature.inputs, &signature.outputs)?)),
+            _ => Code::Native(Arc::new(Program::compile(graph, &signature.inputs, &signature.outputs)?)),
         };
-        Ok(Self { input_len, code })
+        Ok(Self { input_len, code, notes })
     }
 
     pub fn runner(&self) -> Runner {
@@ -53,6 +57,20 @@ impl Compiled {
             Code::Native(program) => Runner::Native(Machine::new(Arc::clone(program))),
             #[cfg(feature = "burn-0-22")]
             Code::Burn(plan) => Runner::Burn(tensors::Runner::new(Arc::clone(plan))),
+        }
+    }
+}
+
+impl fmt::Display for Compiled {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Rewrites:{}", if self.notes.is_empty() { " none" } else { "" })?;
+        for (note, &count) in &self.notes {
+            if count == 1 { writeln!(f, "  {note}")? } else { writeln!(f, "  {note} ({count} times)")? }
+        }
+        match &self.code {
+            Code::Native(program) => write!(f, "Steps:\n{program}"),
+            #[cfg(feature = "burn-0-22")]
+            Code::Burn(_) => writeln!(f, "Steps: burn's operations"),
         }
     }
 }

@@ -30,7 +30,7 @@ pub use staged::Staged;
 pub use state::State;
 
 use crate::error::Result;
-use crate::graph::Id;
+use crate::graph::{CompileOptions, Id};
 use crate::run::{self, Run};
 use crate::value::{Tensor, check_size};
 use crate::{Array, Precision, Value, passes};
@@ -60,6 +60,11 @@ pub fn carry(next: &[Value]) -> Result<()> {
         run.carried = next.iter().zip(&inputs).map(shaped).collect();
         Ok(())
     })
+}
+
+/// Chooses how the function being traced is compiled.
+pub fn compile_with(options: CompileOptions) {
+    run::with(|run| run.graph.options = options);
 }
 
 /// Whether `value` depends on an input or a draw.

@@ -50,7 +50,7 @@ impl<M> Recipe<'_, M> {
 
     pub fn trace(&self, point: &[f64]) -> Result<Arc<Path<M>>> {
         let (run, outputs, description) = self.record(point)?;
-        let Run { graph, inputs, guards, carried, .. } = *run;
+        let Run { graph, inputs, guards, carried, .. } = *{ run };
         let (read, expected): (Vec<Id>, Vec<f64>) = guards.into_iter().unzip();
         let guards = match read.is_empty() {
             true => None,
@@ -123,6 +123,12 @@ impl<'a, M> Staged<'a, M> {
     /// The description from the first tracing.
     pub fn description(&self) -> &M {
         &self.first.description
+    }
+
+    /// The rewrites and the steps of the first tracing, in words.
+    pub fn report(&self) -> String {
+        let branches = "Control flow reads a value, so each other path is compiled when it is first taken.\n";
+        format!("{}{}", self.first.compiled, if self.first.guards.is_some() { branches } else { "" })
     }
 
     /// The number of inputs in the first tracing.

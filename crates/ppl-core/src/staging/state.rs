@@ -45,7 +45,10 @@ impl State {
     pub(super) fn step_natively(&mut self, fed: &[f64], machine: &mut Machine) -> Result<(), EvalError> {
         #[cfg(feature = "burn-0-22")]
         self.come_home()?;
-        let outputs = machine.run_on([fed, &self.numbers])?;
+        let (first, rest) = machine.inputs().split_at_mut(fed.len());
+        first.copy_from_slice(fed);
+        rest.copy_from_slice(&self.numbers);
+        let outputs = machine.run_again()?;
         let (outputs, next) = outputs.split_at(outputs.len() - self.numbers.len());
         self.outputs.extend_from_slice(outputs);
         self.numbers.copy_from_slice(next);

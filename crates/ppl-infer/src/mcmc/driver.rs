@@ -46,7 +46,7 @@ impl<'s> Driver<'s> {
     }
 
     pub(super) fn threads(&self) -> usize {
-        self.settings.threads.unwrap_or_else(|| thread::available_parallelism().map_or(1, usize::from))
+        self.settings.threads()
     }
 }
 

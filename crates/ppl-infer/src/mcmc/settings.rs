@@ -67,6 +67,10 @@ impl Default for Settings {
 }
 
 impl Settings {
+    pub fn threads(&self) -> usize {
+        self.threads.unwrap_or_else(|| std::thread::available_parallelism().map_or(1, usize::from))
+    }
+
     pub fn validate(&self) -> Result<()> {
         count("chains", self.chains, 1, MAX_CHAINS)?;
         count("warmup", self.warmup, 0, MAX_ITERATIONS)?;

@@ -1,6 +1,7 @@
 //! A model as a function of one unconstrained vector: what gradient methods work on.
 
 mod batch;
+mod compiled;
 mod outputs;
 mod start;
 mod unconstrain;
@@ -8,11 +9,16 @@ mod unconstrain;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
-use ppl_core::internal::{EvalError, Evaluator, Staged, key_from, log_joint, run_at, seeded, with_gradient};
+use ppl_core::internal::{
+    CompileOptions, EvalError, Evaluator, Staged, compile_with, key_from, log_joint, run_at, seeded,
+    with_gradient,
+};
 use ppl_core::{Device, Error, ErrorKind, Model, Result, Value};
 
+pub use compiled::CompiledModel;
 pub(crate) use outputs::{Selection, check_storage, outputs};
 pub use start::Init;
+use start::locate;
 use unconstrain::{Block, Unconstrained, is_free};
 
 use crate::draws::{ChainDraws, Layout};
@@ -24,38 +30,27 @@ pub(crate) struct Posterior<'a> {
     blocks: Vec<Block>,
     /// Of the density. Draws are always made from vectors on the native engine.
     device: Device,
+    options: CompileOptions,
     density: Staged<'a, ()>,
     values: Staged<'a, Arc<Layout>>,
 }
 
 impl<'a> Posterior<'a> {
-    /// `seed` keys the draws of sites that are hidden from inference.
-    pub fn new<T: 'a>(device: &Device, model: &Model<'a, T>, keep: &Selection, seed: u64) -> Result<Self> {
-        let model = seeded(model, key_from(seed).into());
-        let model = Model::new(move || drop(model.call()));
-
-        let first_blocks = Arc::new(OnceLock::new());
-        let density = Staged::on(device, true, &[], {
-            let (model, first_blocks) = (model.clone(), Arc::clone(&first_blocks));
-            move || {
-                let run = Unconstrained::run(&model)?;
-                check_unchanged(first_blocks.get_or_init(|| run.blocks.clone()), &run.blocks)?;
-                Ok((density_outputs(&run)?, ()))
-            }
-        })?;
+    pub fn new<T: 'a>(
+        device: &Device,
+        model: &Model<'a, T>,
+        keep: &Selection,
+        options: CompileOptions,
+        seed: u64,
+    ) -> Result<Self> {
+        let model = without_result(model, seed);
+        // This comes first, so that its copy of the data is gone before the density keeps one.
         let values = Staged::new(false, &[], {
             let (model, keep) = (model.clone(), keep.clone());
             move || outputs(&Unconstrained::run(&model)?.sites, &keep, |site| !site.is_observed())
-        })?;
-        if density.input_len() == 0 {
-            return Err(Error::new(
-                ErrorKind::Unsupported,
-                "there is nothing to infer: no `sample!` site is left without a value; \
-                 `trace` gives the log density of such a model",
-            ));
-        }
-        let blocks = first_blocks.get().cloned().unwrap_or_default();
-        Ok(Self { model, blocks, device: device.clone(), density, values })
+        });
+        let (density, blocks) = staged_density(device, &model, options)?;
+        Ok(Self { model, blocks, device: device.clone(), options, density, values: values? })
     }
 
     pub fn dim(&self) -> usize {
@@ -78,8 +73,39 @@ impl<'a> Posterior<'a> {
     }
 }
 
+/// `seed` keys the draws of sites that are hidden from inference.
+fn without_result<'a, T: 'a>(model: &Model<'a, T>, seed: u64) -> Model<'a> {
+    let model = seeded(model, key_from(seed).into());
+    Model::new(move || drop(model.call()))
+}
+
+fn staged_density<'a>(
+    device: &Device,
+    model: &Model<'a>,
+    options: CompileOptions,
+) -> Result<(Staged<'a, ()>, Vec<Block>)> {
+    let first_blocks = Arc::new(OnceLock::new());
+    let density = Staged::on(device, true, &[], {
+        let (model, first_blocks) = (model.clone(), Arc::clone(&first_blocks));
+        move || {
+            let run = Unconstrained::run(&model)?;
+            check_unchanged(first_blocks.get_or_init(|| run.blocks.clone()), &run.blocks)?;
+            Ok((density_outputs(&run, options)?, ()))
+        }
+    })?;
+    if density.input_len() == 0 {
+        return Err(Error::new(
+            ErrorKind::Unsupported,
+            "there is nothing to infer: no `sample!` site is left without a value; \
+             `trace` gives the log density of such a model",
+        ));
+    }
+    Ok((density, first_blocks.get().cloned().unwrap_or_default()))
+}
+
 /// The log density, followed by its gradient in each block.
-fn density_outputs(run: &Unconstrained) -> Result<Vec<Value>> {
+fn density_outputs(run: &Unconstrained, options: CompileOptions) -> Result<Vec<Value>> {
+    compile_with(options);
     with_gradient(log_joint(&run.sites, &run.log_jacobians)?, &run.inputs)
 }
 
@@ -123,7 +149,7 @@ impl LogDensity for Density<'_, '_> {
                 grad.copy_from_slice(&outputs[1..]);
                 Ok(outputs[0])
             }
-            Err(EvalError::Fatal(error)) => Err(self.posterior.locate(error, x).into()),
+            Err(EvalError::Fatal(error)) => Err(locate(&self.posterior.model, error, x).into()),
             Err(rejected) => Err(rejected),
         }
     }
@@ -137,7 +163,8 @@ pub(crate) struct Collector<'p, 'a> {
 
 impl Collector<'_, '_> {
     pub fn push(&mut self, x: &[f64]) -> Result<()> {
-        let (row, layout) = self.evaluator.eval(x).map_err(|error| self.posterior.locate(error.into(), x))?;
+        let (row, layout) =
+            self.evaluator.eval(x).map_err(|error| locate(&self.posterior.model, error.into(), x))?;
         self.draws.push(layout, row);
         Ok(())
     }

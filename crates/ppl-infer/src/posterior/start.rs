@@ -217,10 +217,10 @@ impl Posterior<'_> {
             ),
         }
     }
+}
 
-    /// Compiled code knows no sites or lines. Tracing at the same point meets the error again, with both.
-    pub(super) fn locate(&self, error: Error, x: &[f64]) -> Error {
-        let again = trace_at(x, || explain_parameters(&Unconstrained::run(&self.model)?.sites));
-        again.err().filter(|again| again.kind() == error.kind() && error.site().is_none()).unwrap_or(error)
-    }
+/// Compiled code knows no sites or lines. Tracing at the same point meets the error again, with both.
+pub(super) fn locate(model: &Model<'_>, error: Error, x: &[f64]) -> Error {
+    let again = trace_at(x, || explain_parameters(&Unconstrained::run(model)?.sites));
+    again.err().filter(|again| again.kind() == error.kind() && error.site().is_none()).unwrap_or(error)
 }

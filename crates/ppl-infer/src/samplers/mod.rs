@@ -4,12 +4,12 @@ mod run;
 #[cfg(test)]
 mod tests;
 
-use ppl_core::internal::fresh_seed;
+use ppl_core::internal::{CompileOptions, fresh_seed};
 use ppl_core::{Device, Model, Name, Result};
 
 use crate::mcmc::{Algorithm, PathLength, Settings};
 use crate::posterior::{Posterior, Selection};
-use crate::{CancelToken, Draws, Init, Metric};
+use crate::{CancelToken, CompiledModel, Draws, Init, Metric};
 
 #[derive(Clone, Debug, Default)]
 struct Options {
@@ -18,6 +18,7 @@ struct Options {
     init: Init,
     keep: Selection,
     device: Device,
+    keeps_rows: bool,
     /// Batches up to this many chains even on the native engine, so that tests need no other.
     forced_batch: Option<usize>,
 }
@@ -124,7 +125,8 @@ macro_rules! sampler {
                 step_size: f64;
                 /// The kind of metric that warm-up estimates.
                 metric: Metric;
-                /// The most threads that run chains. The default is the number of cores.
+                /// The most threads to use. The default is the number of cores. With more threads than chains,
+                /// loops over large data are shared among them too.
                 threads: usize;
                 /// Whether to show progress bars. They appear only if standard error is a terminal.
                 progress: bool;
@@ -143,6 +145,14 @@ macro_rules! sampler {
             /// few. The sampler's own arithmetic stays on the CPU in f64.
             pub fn device(mut self, device: Device) -> Self {
                 self.0.device = device;
+                self
+            }
+
+            /// Whether sums over the data are rewritten as shorter ones where that is exact: repeated rows are
+            /// merged, and a normal likelihood that is linear in fixed predictors becomes their QR factor.
+            /// The default is `true`. Only the rounding depends on it.
+            pub fn shrink_data(mut self, shrink_data: bool) -> Self {
+                self.0.keeps_rows = !shrink_data;
                 self
             }
 
@@ -168,6 +178,12 @@ macro_rules! sampler {
             pub fn run<T>(&self, model: &Model<'_, T>) -> Result<Draws> {
                 self.0.run(model, $method)
             }
+
+            /// The log density that [`run`](Self::run) would sample, to print or to call.
+            pub fn compile<'a, T: 'a>(&self, model: &Model<'a, T>) -> Result<CompiledModel<'a>> {
+                let settings = self.0.checked_settings()?;
+                CompiledModel::new(&self.0.device, model, self.0.compile_options(), settings.seed)
+            }
         }
     };
 }
@@ -176,11 +192,22 @@ sampler!(Nuts, "nuts");
 sampler!(Hmc, "hmc");
 
 impl Options {
-    fn run<T>(&self, model: &Model<'_, T>, method: &'static str) -> Result<Draws> {
+    fn checked_settings(&self) -> Result<Settings> {
         let settings = Settings { seed: self.seed.unwrap_or_else(fresh_seed), ..self.settings.clone() };
         settings.validate()?;
         self.device.check()?;
-        let posterior = Posterior::new(&self.device, model, &self.keep, settings.seed)?;
+        Ok(settings)
+    }
+
+    fn compile_options(&self) -> CompileOptions {
+        let threads = Some(self.settings.threads()).filter(|&threads| threads > self.settings.chains);
+        CompileOptions { keeps_rows: self.keeps_rows, threads: threads.unwrap_or(1) }
+    }
+
+    fn run<T>(&self, model: &Model<'_, T>, method: &'static str) -> Result<Draws> {
+        let settings = self.checked_settings()?;
+        let posterior =
+            Posterior::new(&self.device, model, &self.keep, self.compile_options(), settings.seed)?;
         self.sample(&posterior, &settings, method)
     }
 }

@@ -5,9 +5,11 @@ use smallvec::SmallVec;
 
 use super::Lowering;
 use crate::engine::Step;
-use crate::engine::kernel::{BLOCK, Formula, Instruction, Kernel, Operand, Total, pack};
+use crate::engine::kernel::{BLOCK, Formula, Instruction, Kernel, Operand, Total};
 use crate::engine::memory::{Span, padded};
+use crate::engine::pool::Layout;
 use crate::engine::schedule::{MatrixVector, Role};
+use crate::engine::shares::Shares;
 use crate::graph::{Id, Op, Unary};
 
 /// The most copies of its result that a scatter spreads over.
@@ -68,7 +70,8 @@ impl Lowering<'_> {
             let finished = items.iter().filter(|item| last_use[item] == position);
             self.registers.entry(size).or_default().extend(finished.filter_map(|item| held.remove(item)));
         }
-        self.program.steps.push(Step::Kernel(Kernel { len, instructions }));
+        let shares = Shares::of(Kernel { len, instructions }, self.graph.options.threads > 1);
+        self.program.steps.push(shares.map_or_else(Step::Kernel, |shares| Step::Shares(Box::new(shares))));
     }
 
     fn operand(&mut self, item: Item, held: &FxHashMap<Item, usize>) -> Operand {
@@ -136,16 +139,9 @@ impl Lowering<'_> {
 
     /// The offset in the pool of the product's matrix, which a product and its gradient share.
     fn packed(&mut self, MatrixVector { matrix, along_rows, .. }: MatrixVector) -> usize {
-        let (entries, shape, pool) =
-            (self.graph.stored(matrix).unwrap_or(&[]), self.graph.shape(matrix), &mut self.program.pool);
-        *self.packed.entry((matrix, along_rows)).or_insert_with(|| {
-            let (start, width) = (pool.len(), shape[1]);
-            let [rows, columns] = if along_rows { [shape[0], width] } else { [width, shape[0]] };
-            pool.reserve_exact(padded(rows) * columns);
-            let entry =
-                |row, column| entries[if along_rows { row * width + column } else { column * width + row }];
-            pack(rows, columns, entry, |number| pool.push(number));
-            start
-        })
+        let (array, width) =
+            (self.graph.data(matrix).expect("a matrix is no scalar"), self.graph.shape(matrix)[1]);
+        let layout = if along_rows { Layout::Rows(width) } else { Layout::Columns(width) };
+        *self.packed.entry((matrix, along_rows)).or_insert_with(|| self.pool.add(array, layout))
     }
 }

@@ -1,15 +1,16 @@
 //! Turns a schedule into steps, and gives every number its place.
 
 mod kernels;
+mod scalars;
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::memory::{Aligned, LANES, Span, padded};
-use super::schedule::{Role, SHORT, Schedule};
-use super::tape::{Code, Tape};
+use super::memory::{LANES, Span, padded};
+use super::pool::{Contents, Layout};
+use super::schedule::{Role, SHORT, Schedule, UNROLLED};
+use super::tape::Code;
 use super::{Program, Step};
 use crate::error::{Result, error};
 use crate::graph::{Binary, Graph, Id, Op, Placement, Routine, View};
@@ -20,10 +21,14 @@ struct Lowering<'a> {
     graph: &'a Graph,
     schedule: &'a Schedule<'a>,
     program: Program,
-    /// The offset of each scheduled node: in the pool for data longer than [`SHORT`], else in the scratch space.
+    pool: Contents,
+    /// The offset of each scheduled node: in the pool for data longer than [`UNROLLED`], else in the scratch space.
     offsets: Vec<usize>,
     /// Packed matrices, by node and orientation.
     packed: FxHashMap<(Id, bool), usize>,
+    /// The offsets in the scratch space of pooled data that the tape reads.
+    copies: FxHashMap<Id, usize>,
+    tapes: usize,
     workspaces: FxHashMap<Id, usize>,
     /// Blocks of scratch space that are free, by size.
     registers: FxHashMap<usize, Vec<usize>>,
@@ -35,26 +40,19 @@ struct MulAdd {
     negate: [bool; 2],
 }
 
+/// The program lacks its pool.
 pub(super) fn lower(
     graph: &Graph,
     schedule: &Schedule<'_>,
     inputs: &[Id],
     outputs: &[Id],
-) -> Result<Program> {
-    let program = Program {
-        steps: Vec::new(),
-        pool: Aligned::new(64),
-        presets: Vec::new(),
-        scratch_len: 0,
-        input_len: 0,
-        outputs: Vec::new(),
-        output_runs: Vec::new(),
-        customs: Vec::new(),
-    };
+) -> Result<(Program, Contents)> {
     let offsets = vec![UNPLACED; schedule.order.len()];
-    let (packed, workspaces, registers) = Default::default();
-    let mut this = Lowering { graph, schedule, program, offsets, packed, workspaces, registers };
+    let (program, pool, packed, copies, workspaces, registers) = Default::default();
+    let mut this =
+        Lowering { graph, schedule, program, pool, offsets, packed, copies, tapes: 0, workspaces, registers };
     this.place_inputs(inputs);
+    this.place_outputs(outputs);
     this.place_concatenations();
 
     for (len, group) in
@@ -65,7 +63,7 @@ pub(super) fn lower(
             _ => this.kernel(&group, len),
         }
     }
-    outputs.iter().for_each(|&id| this.output(id));
+    this.gather_outputs(outputs);
 
     let mut program = this.program;
     // Room for a vector load that starts at the last number.
@@ -76,7 +74,7 @@ pub(super) fn lower(
             "the model needs {} numbers of working memory, past the limit of 2^32", program.scratch_len
         ));
     }
-    Ok(program)
+    Ok((program, this.pool))
 }
 
 impl Lowering<'_> {
@@ -90,11 +88,32 @@ impl Lowering<'_> {
         self.program.scratch_len = self.program.input_len + LANES;
     }
 
+    /// Has scalars, and lists of them, computed straight into the outputs.
+    fn place_outputs(&mut self, outputs: &[Id]) {
+        let (graph, schedule) = (self.graph, self.schedule);
+        let mut end = self.allocate(outputs.iter().map(|&id| graph.len(id)).sum());
+        let start = end;
+        for &id in outputs {
+            let holder = schedule.plan(id).holder;
+            let (role, offset) = (schedule.plan(holder).role, &mut self.offsets[schedule.place(holder)]);
+            let is_list = role == Role::Whole && matches!(graph.op(holder), Op::Concat { .. });
+            if *offset == UNPLACED && (role == Role::Scalars || is_list) {
+                *offset = end;
+            }
+            end += graph.len(id);
+        }
+        self.program.outputs = start..end;
+    }
+
     /// Has scalars computed straight into the arrays that join them.
     fn place_concatenations(&mut self) {
         let (graph, schedule) = (self.graph, self.schedule);
         for &id in schedule.order.iter().filter(|&&id| schedule.plan(id).role == Role::Whole) {
             let Op::Concat { axis } = graph.op(id) else { continue };
+            if let (UNPLACED, Some(start)) = (self.offsets[schedule.place(id)], self.side_by_side(id, axis)) {
+                self.offsets[schedule.place(id)] = start;
+                continue;
+            }
             let (start, parts) = (self.span(id).start, graph.args(id));
             for (place, &part) in
                 Placement::of_parts(graph, parts, View::of(graph.shape(id), axis)).zip(parts)
@@ -111,6 +130,15 @@ impl Lowering<'_> {
         }
     }
 
+    /// Where the parts of a concatenation start, if they lie in order already, as inputs may.
+    fn side_by_side(&self, id: Id, axis: u8) -> Option<usize> {
+        let (parts, whole) = (self.graph.args(id), View::of(self.graph.shape(id), axis));
+        let offset = |part: Id| self.offsets[self.schedule.place(self.schedule.plan(part).holder)];
+        let start = Some(offset(parts[0])).filter(|&start| start != UNPLACED && whole.outer == 1)?;
+        let mut places = Placement::of_parts(self.graph, parts, whole).zip(parts);
+        places.all(|(place, &part)| offset(part) == start + place.position(0)).then_some(start)
+    }
+
     /// Longer arrays start on a cache line and have a spare vector after them, because a kernel that reads
     /// a slice of one reads whole vectors.
     fn allocate(&mut self, len: usize) -> usize {
@@ -120,49 +148,49 @@ impl Lowering<'_> {
         start
     }
 
+    /// Places constants in the scratch space.
+    fn preset(&mut self, numbers: &[f64]) -> usize {
+        let start = self.allocate(numbers.len());
+        self.program.presets.extend((start..).zip(numbers.iter().copied()));
+        start
+    }
+
     /// Where a node's elements lie, which is settled when first asked.
     fn span(&mut self, id: Id) -> Span {
         let id = self.schedule.plan(id).holder;
         let (place, len, data) = (self.schedule.place(id), self.graph.len(id), self.graph.stored(id));
-        let pooled = data.is_some() && len > SHORT;
+        let pooled = data.is_some() && len > UNROLLED;
         if self.offsets[place] == UNPLACED {
-            self.offsets[place] = match data {
-                Some(numbers) if pooled => {
-                    let pool = &mut self.program.pool;
-                    let start = pool.len();
-                    pool.extend_from_slice(numbers);
-                    pool.resize(start + padded(len), 0.0);
-                    start
-                }
-                _ => {
-                    let start = self.allocate(len);
-                    self.program.presets.extend((start..).zip(data.unwrap_or(&[]).iter().copied()));
-                    start
-                }
+            self.offsets[place] = match self.graph.data(id) {
+                Some(array) if pooled => self.pool.add(array, Layout::Rows(1)),
+                _ => match data {
+                    Some(numbers) => self.preset(numbers),
+                    None => self.allocate(len),
+                },
             };
         }
         Span { pooled, start: self.offsets[place], len }
     }
 
-    fn output(&mut self, id: Id) {
-        let span = self.span(id);
-        self.program.outputs.push(span);
-        match self.program.output_runs.last_mut() {
-            Some(last) if last.pooled == span.pooled && last.range().end == span.start => {
-                last.len += span.len
+    /// Copies the outputs that were not computed in their places, with those that lie side by side joined.
+    fn gather_outputs(&mut self, outputs: &[Id]) {
+        let (graph, places, mut runs) = (self.graph, self.program.outputs.clone(), Vec::<Span>::new());
+        let is_elsewhere = |span: &Span| !span.pooled && !places.contains(&span.start);
+        for &id in outputs.iter().filter(|&&id| graph.len(id) > 0) {
+            let span = self.span(id);
+            match runs.last_mut() {
+                Some(last) if [*last, span].iter().all(is_elsewhere) && last.range().end == span.start => {
+                    last.len += span.len
+                }
+                _ => runs.push(span),
             }
-            _ => self.program.output_runs.push(span),
         }
-    }
-
-    fn tape(&mut self) -> &mut Tape {
-        let steps = &mut self.program.steps;
-        if !matches!(steps.last(), Some(Step::Tape(_))) {
-            steps.push(Step::Tape(Tape::default()));
-        }
-        match steps.last_mut() {
-            Some(Step::Tape(tape)) => tape,
-            _ => unreachable!("a tape was just added"),
+        let mut start = places.start;
+        for run in runs {
+            let whole =
+                Placement { whole: View { outer: 1, size: run.len, inner: 1 }, start: 0, count: run.len };
+            self.place_part(run, whole, Span::scratch(start, run.len));
+            start += run.len;
         }
     }
 
@@ -190,7 +218,8 @@ impl Lowering<'_> {
                 for (place, &part) in
                     Placement::of_parts(graph, args, View::of(graph.shape(id), axis)).zip(args)
                 {
-                    self.place_part(part, place, out);
+                    let source = self.span(part);
+                    self.place_part(source, place, out);
                 }
             }
             Op::Custom(index) => {
@@ -220,44 +249,16 @@ impl Lowering<'_> {
         }
     }
 
-    fn place_part(&mut self, part: Id, place: Placement, out: Span) {
+    fn place_part(&mut self, source: Span, place: Placement, out: Span) {
         let target = |element: usize| out.start + place.position(element);
-        let source = self.span(part);
         if !source.pooled && source.start == target(0) {
             return;
         }
-        if source.len <= SHORT {
+        if source.len <= UNROLLED && !source.pooled {
             (0..source.len).for_each(|i| self.tape().push(Code::Copy, target(i), &[source.start + i]));
         } else {
             let args = [source, Span::default(), Span::default()];
             self.program.steps.push(Step::Routine { routine: Routine::Place(place), args, out: out.range() });
-        }
-    }
-
-    fn scalars(&mut self, id: Id) {
-        let (op, out, fused) = (self.graph.op(id), self.span(id), self.mul_add(id));
-        let args = fused.as_ref().map_or(self.graph.args(id), |fused| &fused.args);
-        let spans: SmallVec<[Span; 3]> = args.iter().map(|&arg| self.span(arg)).collect();
-        let tape = self.tape();
-        let code = match (op, fused.map(|fused| fused.negate)) {
-            (Op::Sum, _) => {
-                let mut total = spans[0].start;
-                for term in spans[0].range().skip(1) {
-                    tape.push(Code::Add, out.start, &[total, term]);
-                    total = out.start;
-                }
-                return;
-            }
-            (Op::Broadcast, _) => Code::Copy,
-            (_, Some([true, _])) => Code::SubMul,
-            (_, Some([_, true])) => Code::MulSub,
-            (_, Some(_)) => Code::MulAdd,
-            (_, None) => tape.code(op),
-        };
-        for i in 0..out.len {
-            let args: SmallVec<[usize; 3]> =
-                spans.iter().map(|span| span.start + i.min(span.len - 1)).collect();
-            tape.push(code, out.start + i, &args);
         }
     }
 }

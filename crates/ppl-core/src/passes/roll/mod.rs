@@ -4,6 +4,8 @@
 //! their arguments for as long as the same operation makes many of them. A recurrence stays scalar, but what
 //! its steps take in is rolled too.
 
+mod patterns;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
@@ -12,6 +14,7 @@ use smallvec::SmallVec;
 
 use super::{Renewed, needed, rewrite};
 use crate::graph::{Args, Binary, Graph, Id, Op};
+use patterns::{dot_with_data, element, multiples};
 
 /// Fewer scalars than this are not worth a loop.
 const FEWEST: usize = 8;
@@ -19,6 +22,9 @@ const FEWEST: usize = 8;
 const SHALLOW: u8 = 24;
 /// How many operations back from a list the rolling goes.
 const DEPTH: usize = 64;
+
+/// Simple arithmetic is repeated, and not gathered, unless its results recur more often than this.
+const MOST_REPEATS: usize = 2;
 
 /// The entries of lists that a node exists for, such as a site's density and the check on its scale.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +60,8 @@ impl Owners {
 enum Kind {
     Constant,
     ElementOf(Id),
+    /// The dot product of this array and some data.
+    DotWith(Id),
     Computed(Op),
     Other,
 }
@@ -94,6 +102,7 @@ fn roll_feeds(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
     for members in feeds.into_values().filter(|members| members.len() >= FEWEST) {
         let members: Vec<Id> = members.into_iter().collect();
         let list = graph.flatten(&members);
+        graph.note(format!("took {} like scalars out of a recurrence", members.len()));
         elements.extend(
             members.iter().enumerate().map(|(position, &id)| (id, graph.opaque_element(list, position))),
         );
@@ -176,11 +185,11 @@ impl Roller {
     fn kind(&self, graph: &Graph, id: Id) -> Kind {
         match graph.op(id) {
             Op::Number(_) => Kind::Constant,
-            Op::Slice { .. } if graph.shape(graph.args(id)[0]).len() == 1 => {
-                Kind::ElementOf(graph.args(id)[0])
-            }
             op if self.rollable[id.index()] => Kind::Computed(op),
-            _ => Kind::Other,
+            _ => element(graph, id)
+                .map(|(array, _)| Kind::ElementOf(array))
+                .or_else(|| dot_with_data(graph, id).map(|(array, _)| Kind::DotWith(array)))
+                .unwrap_or(Kind::Other),
         }
     }
 
@@ -211,6 +220,9 @@ impl Roller {
         for (kind, positions) in self.groups(graph, scalars, DEPTH) {
             let members: Vec<Id> = positions.iter().map(|&position| scalars[position]).collect();
             let vector = self.uniform(graph, kind, &members, renewed, DEPTH);
+            if matches!(kind, Kind::Computed(_)) {
+                graph.note(format!("rolled {} like scalar terms into a loop", members.len()));
+            }
             let sum = graph.sum_to(vector, &[]);
             total = graph.binary(Binary::Add, total, sum);
         }
@@ -225,29 +237,47 @@ impl Roller {
         if let Some(&vector) = self.rolled.get(scalars) {
             return vector;
         }
-        let mut places: FxHashMap<Id, usize> = FxHashMap::default();
-        let constant = scalars.iter().all(|&id| graph.number(id).is_some());
-        let distinct: Vec<Id> = match constant {
-            true => scalars.to_vec(),
-            false => scalars.iter().copied().filter(|&id| places.insert(id, 0).is_none()).collect(),
+        if let Some((common, factors)) = multiples(graph, scalars) {
+            let factors = graph.numbers(&[scalars.len()], factors);
+            return graph.mul(renewed.get(common), factors);
+        }
+        let mut distinct = scalars.to_vec();
+        distinct.sort_unstable();
+        distinct.dedup();
+        let vector = match self.groups(graph, &distinct, depth)[..] {
+            // Computing a few twice costs less than putting them in order.
+            [(kind @ Kind::Computed(Op::Binary(Binary::Add | Binary::Sub | Binary::Mul)), _)]
+                if scalars.len() <= MOST_REPEATS * distinct.len() =>
+            {
+                self.uniform(graph, kind, scalars, renewed, depth)
+            }
+            _ => self.once_each(graph, scalars, &distinct, renewed, depth),
         };
-        // Each is computed once, kind by kind, and then put back in order.
-        let mut parts = Vec::new();
-        let mut filled = 0;
-        for (kind, positions) in self.groups(graph, &distinct, depth) {
+        self.rolled.insert(scalars.to_vec(), vector);
+        vector
+    }
+
+    /// Computes the `distinct` scalars kind by kind, and then puts them in the order of `scalars`.
+    fn once_each(
+        &mut self,
+        graph: &mut Graph,
+        scalars: &[Id],
+        distinct: &[Id],
+        renewed: &Renewed,
+        depth: usize,
+    ) -> Id {
+        if scalars.iter().all(|&id| graph.number(id).is_some()) {
+            return graph.flatten(scalars);
+        }
+        let (mut places, mut parts, mut filled) = (FxHashMap::<Id, usize>::default(), Vec::new(), 0);
+        for (kind, positions) in self.groups(graph, distinct, depth) {
             let members: Vec<Id> = positions.iter().map(|&position| distinct[position]).collect();
             places.extend(members.iter().copied().zip(filled..));
             filled += members.len();
             parts.push(self.uniform(graph, kind, &members, renewed, depth));
         }
         let joined = graph.flatten(&parts);
-        let vector = if constant {
-            joined
-        } else {
-            elements(graph, joined, scalars.iter().map(|id| places[id]).collect())
-        };
-        self.rolled.insert(scalars.to_vec(), vector);
-        vector
+        elements(graph, joined, scalars.iter().map(|id| places[id]).collect())
     }
 
     /// Scalars of one kind as a vector.
@@ -264,10 +294,22 @@ impl Roller {
                 graph.flatten(&scalars.iter().map(|&id| renewed.get(id)).collect::<Vec<_>>())
             }
             Kind::ElementOf(source) => {
-                let start =
-                    |&id: &Id| if let Op::Slice { start, .. } = graph.op(id) { start as usize } else { 0 };
-                let positions = scalars.iter().map(start).collect();
-                elements(graph, renewed.get(source), positions)
+                let positions = scalars.iter().filter_map(|&id| Some(element(graph, id)?.1)).collect();
+                let flat = graph.reshape(renewed.get(source), &[graph.len(source)]);
+                elements(graph, flat, positions)
+            }
+            Kind::DotWith(source) => {
+                let rows = scalars
+                    .iter()
+                    .filter_map(|&id| Some(dot_with_data(graph, id)?.1))
+                    .collect::<Vec<_>>()
+                    .concat();
+                let (rows, column) = (
+                    graph.numbers(&[scalars.len(), graph.len(source)], rows),
+                    graph.reshape(renewed.get(source), &[graph.len(source), 1]),
+                );
+                let product = graph.matmul(rows, column, [false; 2]);
+                graph.reshape(product, &[scalars.len()])
             }
             Kind::Computed(op) => {
                 self.budget = self.budget.saturating_sub(scalars.len());
