@@ -2,6 +2,7 @@
 //! The method and the fields are those of the peers: see `benches/peers/README.md`.
 
 mod data;
+mod gradients;
 mod models;
 mod score;
 
@@ -20,7 +21,7 @@ use crate::score::{Figures, Reference, rounded};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// A mean this many standard errors from its reference is wrong.
+/// An estimate this many standard errors from its reference is wrong.
 const MAX_Z: f64 = 5.0;
 
 const SOURCE: &str = "The data and the reference means come from posteriordb, \
@@ -41,6 +42,18 @@ struct Arguments {
     /// Where to compute: native, flex, ndarray or wgpu, with any precision, as in flex:f32
     #[arg(long, default_value = "native")]
     engine: Device,
+    /// Leave every row of the data in place
+    #[arg(long)]
+    no_rewrites: bool,
+    /// The threads that run the four chains
+    #[arg(long, default_value_t = 1)]
+    threads: usize,
+    /// Print what each model compiles to, on standard error
+    #[arg(long)]
+    explain: bool,
+    /// Measure these figures of single gradients instead, separated by commas
+    #[arg(long, value_delimiter = ',')]
+    figures: Vec<gradients::Figure>,
     /// Write the draws as Stan CSV to OUT/<posterior>/chain-<k>.csv
     #[arg(long)]
     out: Option<PathBuf>,
@@ -81,6 +94,9 @@ fn run(arguments: &Arguments) -> Result<bool> {
         return Ok(true);
     };
     arguments.engine.check()?;
+    if !arguments.figures.is_empty() {
+        return arguments.figures.iter().try_for_each(|figure| figure.print(dir)).map(|()| true);
+    }
     let mut passed = true;
     for posterior in choose(dir, &arguments.models)? {
         let mut line = Line {
@@ -100,9 +116,12 @@ fn run(arguments: &Arguments) -> Result<bool> {
                 passed = false;
             }
         }
-        if let Some(z) = line.figures.max_z.filter(|&z| z > MAX_Z) {
-            eprintln!("error: {}: a mean is {z} standard errors from its reference", posterior.name);
-            passed = false;
+        for (what, z) in [("a mean", line.figures.max_z), ("an sd or a quantile", line.figures.max_spread_z)]
+        {
+            if let Some(z) = z.filter(|&z| z > MAX_Z) {
+                eprintln!("error: {}: {what} is {z} standard errors from its reference", posterior.name);
+                passed = false;
+            }
         }
         println!("{}", serde_json::to_string(&line)?);
     }
@@ -140,11 +159,16 @@ fn measure(posterior: &Posterior, folder: &Path, arguments: &Arguments) -> Resul
 
     let (cpu_start, start) = (cpu_seconds(), Instant::now());
     let model = (posterior.model)(&data)?;
-    let nuts = Nuts::new().chains(4).draws(1000).threads(1).progress(false).seed(arguments.seed);
-    let fit = nuts.device(arguments.engine.clone()).run(&model)?;
+    let nuts =
+        Nuts::new().chains(4).draws(1000).threads(arguments.threads).progress(false).seed(arguments.seed);
+    let nuts = nuts.device(arguments.engine.clone()).shrink_data(!arguments.no_rewrites);
+    let fit = nuts.run(&model)?;
     let seconds = start.elapsed().as_secs_f64();
     let cpu_share = cpu_seconds().zip(cpu_start).map(|(end, start)| rounded((end - start) / seconds, 2));
 
+    if arguments.explain {
+        eprintln!("{}: {}", posterior.name, nuts.compile(&model)?);
+    }
     if let Some(out) = &arguments.out {
         fit.write_stan_csv(out.join(posterior.name))?;
     }

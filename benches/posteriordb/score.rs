@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use ppl::{Draws, SiteDraws};
+use ppl::{Array, Draws, SiteDraws};
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::data::read_json;
 
-/// The means of a long, trusted run.
+/// The summaries of a long, trusted run.
 #[derive(Deserialize)]
 pub struct Reference {
     #[serde(skip)]
@@ -21,6 +21,27 @@ pub struct Reference {
 struct Estimate {
     mean: f64,
     mcse_mean: f64,
+    sd: Option<f64>,
+    q05: Option<f64>,
+    q95: Option<f64>,
+}
+
+impl Estimate {
+    /// The worst error of the sd and the 5% and 95% quantiles, in standard errors. Each is the mean of a function
+    /// of the draws, whose error in the reference is ours, scaled by the two effective sizes.
+    fn spread_z(&self, fit: &Draws, site: &SiteDraws) -> Result<Option<f64>> {
+        let Self { mean, sd: Some(sd), q05: Some(low), q95: Some(high), .. } = *self else { return Ok(None) };
+        let (values, their_ess) = (site.values()?, (sd / self.mcse_mean).powi(2));
+        let z = |function: &dyn Fn(f64) -> f64, expected: f64| -> Result<f64> {
+            let terms = values.to_f64().iter().map(|&x| function(x)).collect();
+            let terms = Array::new([fit.n_chains(), fit.len() / fit.n_chains()], terms)?;
+            let terms = Draws::from_arrays([(site.names()[0].clone(), terms)])?.site(&site.names()[0])?;
+            let error = defined(&terms, terms.mcse_mean())?[0].hypot(terms.sd()[0] / their_ess.sqrt());
+            Ok((terms.mean()[0] - expected).abs() / error)
+        };
+        let tails = z(&|x| f64::from(x < low), 0.05)?.max(z(&|x| f64::from(x > high), 0.05)?);
+        Ok(Some(z(&|x| (x - mean).powi(2), sd * sd)?.max(tails)))
+    }
 }
 
 impl Reference {
@@ -60,18 +81,21 @@ pub struct Figures {
     ns_per_gradient: Option<u64>,
     divergences: Option<usize>,
     pub max_z: Option<f64>,
+    /// As `max_z`, for the sds and the 5% and 95% quantiles.
+    pub max_spread_z: Option<f64>,
 }
 
 impl Figures {
     /// Scores the parameters of `reference`, or else every site but the `derived` ones.
     pub fn of(fit: &Draws, seconds: f64, reference: Option<&Reference>, derived: &[&str]) -> Result<Self> {
-        let (mut sites, mut max_z) = (Vec::new(), None);
+        let (mut sites, mut max_z, mut spread_zs) = (Vec::new(), None, Vec::new());
         if let Some(reference) = reference {
             for (parameter, estimate) in &reference.parameters {
                 let site = reference.draws(fit, parameter)?;
                 let error = defined(&site, site.mcse_mean())?[0].hypot(estimate.mcse_mean);
                 let z = (site.mean()[0] - estimate.mean).abs() / error;
                 max_z = Some(z.max(max_z.unwrap_or(0.0)));
+                spread_zs.extend(estimate.spread_z(fit, &site)?);
                 sites.push(site);
             }
         } else {
@@ -91,6 +115,7 @@ impl Figures {
             ns_per_gradient: Some((1e9 * seconds / fit.gradients() as f64).round() as u64),
             divergences: Some(fit.divergences()),
             max_z: max_z.map(|z| rounded(z, 2)),
+            max_spread_z: spread_zs.into_iter().reduce(f64::max).map(|z| rounded(z, 2)),
         })
     }
 }

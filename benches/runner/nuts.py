@@ -5,17 +5,32 @@ import json
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 from .install import PEERS, peers_python
 from .nuts_figures import Contest, figures, leaders, table
 from .processes import BenchmarkError, Line, build_bench, parse_lines, quiet_core, report, run_pinned
 
 DESCRIPTION = "effective draws per second on posteriordb, against CmdStan, NumPyro, nutpie and stanli"
+GRADIENT_FIGURES = (
+    "gradient_over_hand",
+    "recurrence_over_hand",
+    "loop_over_vector",
+    "tenfold_rows_time",
+    "memory_over_data",
+)
+"""Our bench measures these by itself."""
+PARALLEL_MODEL = "irt_2pl-irt_2pl"
+PARALLEL_TURNS = 9
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--models", type=lambda text: text.split(","), help="posteriors, comma-separated (default: all)")
+    add(
+        "--models",
+        type=lambda text: text.split(","),
+        help="posteriors, comma-separated (default: all, and the figures that need no peer)",
+    )
     add("--all-peers", action="store_true", help="run every peer, not only each posterior's two leaders")
     add("--seed", type=_seed, default=1, metavar="N", help="seed for both sides (default: 1)")
     add("--out", type=Path, metavar="FILE", help="write the JSON line of every run here")
@@ -45,7 +60,7 @@ def run(args: argparse.Namespace) -> dict[str, float]:
             report(f"warning: {contest.model}: {caveat}")
     if len(models) < len(known):
         report(f"warning: the figures cover only {len(models)} of the {len(known)} posteriors")
-    return figures(contests)
+    return figures(contests) | (arena.own_figures() if args.models is None else {})
 
 
 @dataclass(frozen=True)
@@ -59,8 +74,6 @@ class Arena:
     core: int
 
     def contest(self, model: str, peers: list[str]) -> Contest:
-        # Cargo passes `--bench` to every bench that it runs.
-        ours = [self.bench, self.data, "--seed", self.seed, "--bench"]
         theirs = [
             self.python,
             PEERS / "run.py",
@@ -74,13 +87,44 @@ class Arena:
         return Contest(
             model=model,
             has_reference=(self.data / model / "reference.json").is_file(),
-            ours=self._run("ppl", model, ours),
+            ours=self._run("ppl", model, self._ours()),
+            without_rewrites=self._run("ppl", model, self._ours("--no-rewrites")) | {"rewrites": False},
             peers=[self._run(peer, model, [*theirs, "--peers", peer]) for peer in peers],
         )
 
-    def _run(self, peer: str, model: str, command: list[object]) -> Line:
+    def own_figures(self) -> dict[str, float]:
+        found = {}
+        for name in GRADIENT_FIGURES:
+            match run_pinned(list(map(str, self._ours("--figures", name))), self.core):
+                case [{"value": float(value)}], 0:
+                    found[name] = value
+                case _:
+                    raise BenchmarkError(f"measuring {name} failed")
+        return found | {"two_core_speedup": self._two_core_speedup()}
+
+    def _two_core_speedup(self) -> float:
+        """The two take turns, so that a busy machine slows both alike."""
+        cores = sorted(os.sched_getaffinity(0))[-2:]
+        if len(cores) < 2:
+            raise BenchmarkError(
+                "two_core_speedup needs two cores; choose posteriors with --models to do without"
+            )
+
+        def seconds(threads: int) -> float:
+            line = self._run("ppl", PARALLEL_MODEL, self._ours("--threads", threads), cores)
+            if line["status"] != "ok":
+                raise BenchmarkError(f"{PARALLEL_MODEL} failed on {threads} threads")
+            return float(line["sample_s"])
+
+        return median(seconds(1) / seconds(2) for _ in range(PARALLEL_TURNS))
+
+    def _ours(self, *options: object) -> list[object]:
+        # Cargo passes `--bench` to every bench that it runs.
+        return [self.bench, self.data, "--seed", self.seed, "--bench", *options]
+
+    def _run(self, peer: str, model: str, command: list[object], cores: list[int] | None = None) -> Line:
         """Return the run's line, which says "failed" if the command crashed or did not print exactly one."""
-        lines, status = run_pinned([*map(str, command), "--models", model], self.core)
+        lines, status = run_pinned([*map(str, command), "--models", model], *(cores or [self.core]))
         match [line for line in lines if (line.get("peer"), line.get("model")) == (peer, model)]:
             case [line]:
                 return line if status == 0 else line | {"status": "failed"}
@@ -108,7 +152,7 @@ def _check_inputs(models: list[str], known: list[str], data: Path) -> None:
 
 def _save(contests: list[Contest], path: Path) -> None:
     """Replace the file atomically, so that a stopped suite leaves the posteriors that it finished."""
-    lines = (line for contest in contests for line in (contest.ours, *contest.peers))
+    lines = (line for contest in contests for line in contest.lines())
     staged = path.with_name(f".{path.name}.{os.getpid()}")
     staged.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
     staged.replace(path)

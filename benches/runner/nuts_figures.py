@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from statistics import geometric_mean
+from typing import TypeGuard
 
 from .processes import BenchmarkError, Line
 
@@ -28,7 +29,7 @@ GAUSSIAN_LINEAR = frozenset(
 """The regressions that `speedup_beyond_linear` leaves out."""
 
 
-def _is_number(value: object) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float) and math.isfinite(value)
 
 
@@ -52,26 +53,30 @@ class Contest:
     model: str
     has_reference: bool
     ours: Line
+    without_rewrites: Line
     peers: list[Line]
 
     def failure(self) -> str | None:
         """Say why the posterior cannot be scored, if it cannot."""
-        if not _succeeded(self.ours):
+        if not (_succeeded(self.ours) and _succeeded(self.without_rewrites)):
             return "our run failed"
         if self.has_reference and not _is_number(self.ours.get("max_z")):
             return "our run has no finite max_z"
         return None if _ranked(self.peers) else "no peer succeeded"
 
+    def lines(self) -> list[Line]:
+        return [self.ours, self.without_rewrites, *self.peers]
+
     def best_peer(self) -> Line:
         return _ranked(self.peers)[0]
 
-    def speedup(self) -> float:
-        return self.ours["ess_per_s"] / self.best_peer()["ess_per_s"]
+    def speedup(self, ours: Line) -> float:
+        return ours["ess_per_s"] / self.best_peer()["ess_per_s"]
 
     def caveats(self) -> list[str]:
         """List what may have distorted the ratio."""
         absent = [line for line in self.peers if not _succeeded(line) and line.get("status") != "unsupported"]
-        shared = [line for line in (self.ours, *self.peers) if (line.get("cpu_share") or 1) < MIN_CPU_SHARE]
+        shared = [line for line in self.lines() if (line.get("cpu_share") or 1) < MIN_CPU_SHARE]
         return [f"{line['peer']} gave no result ({line.get('status')})" for line in absent] + [
             f"{line['peer']} had only {line['cpu_share']:.0%} of its core" for line in shared
         ]
@@ -82,35 +87,40 @@ def figures(contests: list[Contest]) -> dict[str, float]:
     if failures := [f"{contest.model}: {contest.failure()}" for contest in contests if contest.failure()]:
         raise BenchmarkError("no figures, because of\n  " + "\n  ".join(failures))
     errors = [contest.ours["max_z"] for contest in contests if contest.has_reference]
-    speedups = [contest.speedup() for contest in contests]
-    beyond_linear = [contest.speedup() for contest in contests if contest.model not in GAUSSIAN_LINEAR]
+    speedups = [contest.speedup(contest.ours) for contest in contests]
+    beyond_linear = [each.speedup(each.ours) for each in contests if each.model not in GAUSSIAN_LINEAR]
     found = {
         "max_z": max(errors, default=None),
         "speedup_geomean": geometric_mean(speedups),
         "speedup_beyond_linear": geometric_mean(beyond_linear) if beyond_linear else None,
         "speedup_min": min(speedups),
+        "speedup_without_rewrites": geometric_mean(each.speedup(each.without_rewrites) for each in contests),
+        "max_spread_z": max(
+            filter(_is_number, (each.ours.get("max_spread_z") for each in contests)), default=None
+        ),
     }
     return {name: value for name, value in found.items() if value is not None}
 
 
 def table(contests: list[Contest]) -> str:
-    """Lay out one Markdown row for each posterior."""
-    heading = ["Posterior", "ESS/s", "Best peer", "Its ESS/s", "Ratio", "ns/gradient", "max_z", "Divergences"]
-    rule = ["---", "--:", "---", "--:", "--:", "--:", "--:", "--:"]
-    rows = [heading, rule, *map(_cells, contests)]
+    """Lay out one Markdown row for each posterior: effective draws per second, then our other figures."""
+    peers = sorted({line["peer"] for contest in contests for line in contest.peers})
+    heading = ["Posterior", *peers, "ppl", "Ratio", "Rewrites off", "ns/gradient", "max_z", "Divergences"]
+    rule = ["---"] + ["--:"] * (len(heading) - 1)
+    rows = [heading, rule, *(_cells(contest, peers) for contest in contests)]
     return "\n".join(f"| {' | '.join(row + [''] * (len(heading) - len(row)))} |" for row in rows)
 
 
-def _cells(contest: Contest) -> list[str]:
+def _cells(contest: Contest, peers: list[str]) -> list[str]:
     if failure := contest.failure():
         return [contest.model, f"**{failure}**"]
-    ours, best = contest.ours, contest.best_peer()
+    ours, rates = contest.ours, {line["peer"]: _rate(line["ess_per_s"]) for line in _ranked(contest.peers)}
     return [
         contest.model,
+        *(rates.get(peer, "-") for peer in peers),
         _rate(ours["ess_per_s"]),
-        best["peer"],
-        _rate(best["ess_per_s"]),
-        f"{contest.speedup():.2f}",
+        f"{contest.speedup(ours):.1f}",
+        f"{contest.speedup(contest.without_rewrites):.1f}",
         f"{ours['ns_per_gradient']:,.0f}",
         f"{ours['max_z']:.2f}" if contest.has_reference else "-",
         str(ours["divergences"]),

@@ -13,7 +13,10 @@ def line(peer: str, rate: float | None, **more: object) -> Line:
 
 def contest(model: str, ours: float | None, *peers: float | None, max_z: float | None = None) -> Contest:
     our_line = line("ppl", ours, max_z=max_z, ns_per_gradient=1500, divergences=2)
-    return Contest(model, max_z is not None, our_line, [line(f"p{i}", rate) for i, rate in enumerate(peers)])
+    whole = line("ppl", ours and ours / 2)
+    return Contest(
+        model, max_z is not None, our_line, whole, [line(f"p{i}", rate) for i, rate in enumerate(peers)]
+    )
 
 
 class Leaders(unittest.TestCase):
@@ -37,13 +40,22 @@ class Figures(unittest.TestCase):
                 contest("irt", 5, None, 10),
             ]
         )
-        expected = {"max_z": 2.5, "speedup_geomean": 4, "speedup_beyond_linear": 2**0.5, "speedup_min": 0.5}
+        expected = {
+            "max_z": 2.5,
+            "speedup_geomean": 4,
+            "speedup_beyond_linear": 2**0.5,
+            "speedup_min": 0.5,
+            "speedup_without_rewrites": 2,
+        }
         self.assertEqual(found.keys(), expected.keys())
         for name, value in expected.items():
             self.assertAlmostEqual(found[name], value)
 
     def test_a_figure_without_posteriors_is_left_out(self) -> None:
-        self.assertEqual(list(figures([contest("arK-arK", 2, 1)])), ["speedup_geomean", "speedup_min"])
+        self.assertEqual(
+            list(figures([contest("arK-arK", 2, 1)])),
+            ["speedup_geomean", "speedup_min", "speedup_without_rewrites"],
+        )
 
     def test_a_failure_is_never_dropped_from_a_mean(self) -> None:
         for bad in (
@@ -58,10 +70,10 @@ class Figures(unittest.TestCase):
 
     def test_missing_peers_and_shared_cores_are_caveats(self) -> None:
         peers = [line("a", None), line("b", None, status="unsupported"), line("c", 1, cpu_share=0.5)]
-        caveats = Contest("m", False, line("ppl", 1, cpu_share=0.99), peers).caveats()
+        caveats = Contest("m", False, line("ppl", 1, cpu_share=0.99), line("ppl", 1), peers).caveats()
         self.assertEqual(caveats, ["a gave no result (timed_out)", "c had only 50% of its core"])
 
     def test_the_table_shows_failures_too(self) -> None:
         rows = table([contest("a", 12345, 1, 61.725, max_z=1), contest("b", None, 1)]).splitlines()
-        self.assertEqual(rows[2], "| a | 12,345 | p1 | 61.7 | 200.00 | 1,500 | 1.00 | 2 |")
-        self.assertEqual(rows[3], "| b | **our run failed** |  |  |  |  |  |  |")
+        self.assertEqual(rows[2], "| a | 1 | 61.7 | 12,345 | 200.0 | 100.0 | 1,500 | 1.00 | 2 |")
+        self.assertEqual(rows[3], "| b | **our run failed** |  |  |  |  |  |  |  |")
