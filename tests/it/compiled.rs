@@ -23,7 +23,7 @@ fn every_spelling_of_a_regression_is_reduced_and_keeps_its_density() {
     let (x, y) = (&numbers(ROWS, 1), &numbers(ROWS, 2));
     let dummy = &x.iter().map(|&x| f64::from(x.sin() > 0.3)).collect::<Vec<_>>();
     let rows = &(0..ROWS).map(|i| [1.0, x[i], dummy[i]]).collect::<Vec<_>>();
-    let spellings: [&(dyn Fn(Value, Value) + Sync); 7] = [
+    let spellings: [&(dyn Fn(Value, Value) + Sync); 10] = [
         &|b, sd| _ = observe!("y", Normal::new(b.at(0) + b.at(1) * x + b.at(2) * dummy, sd), y),
         &|b, sd| _ = observe!("y", Normal::new(Value::from(rows).matmul(b), sd), y),
         &|b, sd| _ = plate!("row", ROWS, { observe!("y", Normal::new((b * rows).sum_over(-1), sd), y) }),
@@ -34,6 +34,14 @@ fn every_spelling_of_a_regression_is_reduced_and_keeps_its_density() {
         },
         &|b, sd| (0..ROWS).for_each(|i| _ = observe!(("y", i), Normal::new((b * rows[i]).sum(), sd), y[i])),
         &|b, sd| (0..ROWS).for_each(|i| _ = observe!(("y", i), Normal::new(b.matmul(rows[i]), sd), y[i])),
+        &|b, sd| _ = observe!("y", Normal::new(b.at(1) * (b.at(0) / b.at(1) + x) + b.at(2) * dummy, sd), y),
+        &|b, sd| factor!("y", Normal::new(Value::from(rows).matmul(b), sd).log_prob(y)),
+        &|b, sd| {
+            let term = |i: usize| {
+                -0.5 * ((y[i] - b.matmul(rows[i])) / sd).square() - sd.ln() - crate::common::LN_ROOT_TAU
+            };
+            factor!("y", (0..ROWS).fold(Value::from(0.0), |total, i| total + term(i)));
+        },
         &|b, sd| {
             let residuals = y - Value::from(rows).matmul(b);
             let constant = ROWS as f64 * (sd.ln() + crate::common::LN_ROOT_TAU);

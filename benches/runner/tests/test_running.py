@@ -46,9 +46,9 @@ class Running(unittest.TestCase):
     def test_a_pinned_run_prints_figures_and_keeps_its_lines(self) -> None:
         raw = self.folder / "raw.jsonl"
         status, out, err = self.run_suite("--models", "arK-arK", "--seed", "6", "--out", str(raw))
-        self.assertEqual((status, parse_lines(out)[-1]), (0, {"figure": "speedup_min", "value": 3}))
+        self.assertEqual((status, parse_lines(out)[-2]), (0, {"figure": "speedup_min", "value": 3}))
         self.assertEqual(
-            [run["peer"] for run in parse_lines(raw.read_text())], ["ppl", "nutpie-lowrank", "stanli"]
+            [run["peer"] for run in parse_lines(raw.read_text())], ["ppl", "ppl", "nutpie-lowrank", "stanli"]
         )
         self.assertIn("only 1 of the 24", err)
 

@@ -186,6 +186,13 @@ impl Stock {
                 };
                 self.scalars.push((0..n.min(60)).map(term).sum::<Value>().atan());
             }
+            28 if choice % 2 == 0 => {
+                let add = |total: Value, row: usize| match (row + choice / 2) % 7 {
+                    0 => total - (s * x.at(row % n)).sin(),
+                    _ => total + (t + row as f64).cos(),
+                };
+                self.scalars.push((0..100).fold(s, add).atan());
+            }
             28 => self.scalars.push((0..12).map(|i| x.take([i % n, (i * choice) % n]).sum().sin()).sum()),
             _ => self.long.push(
                 stack([grid, -grid])

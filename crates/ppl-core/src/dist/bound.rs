@@ -148,17 +148,17 @@ impl Bound {
 
     /// One term for each value of `x`, which is in the support wherever it is not masked.
     pub fn log_density(&self, x: Value) -> Value {
-        self.log_density_where(self.mask, x, 0.0.into())
+        self.log_density_where(self.mask, 1.0.into(), x, 0.0.into())
     }
 
     /// As `log_density`, but `-inf` wherever `x` or a parameter is out of range.
     pub fn guarded_log_density(&self, x: Value) -> Value {
-        let valid = self.support.contains(x).and(self.parameters_hold());
+        let (inside, holds) = (self.support.contains(x), self.parameters_hold());
         // A NaN is not improbable but unknown, and stays one.
         let outside = all(x.equals(x), self.support.event.len()).select(f64::NEG_INFINITY, f64::NAN);
         match self.mask {
-            Some(mask) => self.log_density_where(Some(valid.and(mask)), x, mask.select(outside, 0.0)),
-            None => self.log_density_where(Some(valid), x, outside),
+            Some(mask) => self.log_density_where(Some(inside.and(mask)), holds, x, mask.select(outside, 0.0)),
+            None => self.log_density_where(Some(inside), holds, x, outside),
         }
     }
 
@@ -185,11 +185,12 @@ impl Bound {
         self.parameter_checks(false).iter().map(whole).product()
     }
 
-    fn log_density_where(&self, counted: Option<Value>, x: Value, otherwise: Value) -> Value {
+    fn log_density_where(&self, counted: Option<Value>, holds: Value, x: Value, otherwise: Value) -> Value {
         let formula = |x: Value| match self.ordered {
             true => ordered::log_density(&*self.family, x, &self.shape()),
             false => self.family.log_density(x),
         };
+        let formula = |x: Value| holds.select(formula(x), f64::NEG_INFINITY);
         let terms = match counted {
             None => formula(x),
             Some(counted) => self.support.only_where(counted, x, formula, otherwise),

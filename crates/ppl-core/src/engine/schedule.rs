@@ -209,6 +209,12 @@ impl<'g> Schedule<'g> {
         let fits = |product: Id| {
             let theirs = self.plan(product);
             let alongside = match (plan.role, op) {
+                // Fused, `a * a - b * b` would not be 0 where the two are equal.
+                (_, Op::Binary(Binary::Sub))
+                    if self.needs(id).all(|(arg, _)| self.graph.op(arg) == Op::Binary(Binary::Mul)) =>
+                {
+                    false
+                }
                 (Role::Scalars | Role::Lane(_), Op::Binary(Binary::Add | Binary::Sub)) => {
                     theirs.role == plan.role && self.graph.len(product) == self.graph.len(id)
                 }

@@ -3,7 +3,7 @@
 //! a dot product.
 
 use super::{needed, rewrite};
-use crate::graph::Binary::{Add, Div, Mul, Sub};
+use crate::graph::Binary::{Add, Div, Less, Mul, Sub};
 use crate::graph::{Graph, Id, Op, Unary};
 
 /// How many additions deep a sum looks for terms to take out.
@@ -22,6 +22,15 @@ pub(super) fn hoist_scalars(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
                 Some(product(graph, x, minus_one))
             }
             (Op::Binary(Mul), &[a, b]) => Some(product(graph, a, b)),
+            (Op::Unary(Unary::Ln), &[x]) => {
+                let logs = times_positive_data(graph, x)?.map(|factor| graph.unary(Unary::Ln, factor));
+                Some(graph.binary(Add, logs[0], logs[1]))
+            }
+            (Op::Binary(Less), &[zero, x]) if graph.number(zero) == Some(0.0) => {
+                let [rest, _] = times_positive_data(graph, x)?;
+                let is_positive = graph.binary(Less, zero, rest);
+                Some(graph.broadcast(is_positive, &shape))
+            }
             (Op::Binary(Div), &[a, b]) => Some(quotient(graph, a, b)),
             (Op::Binary(op @ (Add | Sub)), &[a, b]) => {
                 let ((left, a), (right, b)) = (factored(graph, a), factored(graph, b));
@@ -71,6 +80,13 @@ fn factored(graph: &mut Graph, x: Id) -> (Id, Id) {
     }
 }
 
+/// The other factor and the data, if `x` is a product with data that is positive and far from overflow.
+fn times_positive_data(graph: &Graph, x: Id) -> Option<[Id; 2]> {
+    let (Op::Binary(Mul), &[a, b]) = (graph.op(x), graph.args(x)) else { return None };
+    let is_positive = |id| !graph.is_scalar(id) && graph.all_constant(id, |x| (1e-30..1e30).contains(&x));
+    [[a, b], [b, a]].into_iter().find(|&[_, data]| is_positive(data))
+}
+
 fn product(graph: &mut Graph, a: Id, b: Id) -> Id {
     let ((left, a), (right, b)) = (factored(graph, a), factored(graph, b));
     let (scalars, arrays) = (graph.mul(left, right), graph.mul(a, b));
@@ -82,12 +98,34 @@ fn quotient(graph: &mut Graph, a: Id, b: Id) -> Id {
         let reciprocal = graph.number_op(1.0, Div, b);
         return product(graph, a, reciprocal);
     }
+    if let (factor, data) = factored(graph, b)
+        && data != b
+        && !graph.varies(data)
+    {
+        let ratio = quotient(graph, a, data);
+        return quotient(graph, ratio, factor);
+    }
     if graph.is_scalar(a) {
         return graph.binary(Div, a, b);
     }
     let (factor, a) = factored(graph, a);
     let ratio = graph.binary(Div, a, b);
     graph.mul(ratio, factor)
+}
+
+/// The condition, the weights and the branches, if `x` is data times a choice that one scalar makes.
+fn choice(graph: &mut Graph, x: Id) -> Option<(Id, Id, [Id; 2])> {
+    let (weights, chosen) = match (graph.op(x), graph.args(x)) {
+        (Op::Binary(Mul), &[a, b]) if !graph.varies(a) => (a, b),
+        (Op::Binary(Mul), &[a, b]) if !graph.varies(b) => (b, a),
+        _ => (graph.scalar(1.0), x),
+    };
+    match (graph.op(chosen), graph.args(chosen)) {
+        (Op::Select, &[condition, yes, no]) if graph.is_scalar(condition) => {
+            Some((condition, weights, [yes, no]))
+        }
+        _ => None,
+    }
 }
 
 /// The sum of all elements of `x`.
@@ -99,6 +137,14 @@ fn total(graph: &mut Graph, x: Id, depth: usize) -> Id {
     if rest != x {
         let sum = total(graph, rest, depth - 1);
         return graph.mul(sum, factor);
+    }
+    if let Some((condition, weights, branches)) = choice(graph, x) {
+        let [yes, no] = branches.map(|branch| {
+            let weighted = product(graph, weights, branch);
+            let spread = graph.broadcast(weighted, &graph.dims(x));
+            total(graph, spread, depth - 1)
+        });
+        return graph.elementwise(Op::Select, &[condition, yes, no]);
     }
     let fixed = |id: Id| graph.is_scalar(id) || !graph.varies(id);
     match (graph.op(x), graph.args(x)) {

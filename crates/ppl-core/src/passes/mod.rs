@@ -60,6 +60,13 @@ pub(crate) fn rewrite(
     roots.iter().map(|&root| renewed.get(root)).collect()
 }
 
+/// How many of `order` and `roots` read each node.
+fn use_counts(graph: &Graph, order: &[Id], roots: &[Id]) -> Vec<usize> {
+    let mut uses = vec![0; graph.size()];
+    order.iter().flat_map(|&id| graph.args(id)).chain(roots).for_each(|id| uses[id.index()] += 1);
+    uses
+}
+
 pub(crate) fn needed(graph: &Graph, roots: &[Id]) -> Vec<Id> {
     graph.needed(roots, &FxHashSet::default())
 }

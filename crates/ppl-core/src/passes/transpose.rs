@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{needed, rewrite};
+use super::{needed, rewrite, use_counts};
 use crate::array::Dims;
 use crate::graph::{Args, Graph, Id, Op};
 
@@ -13,8 +13,7 @@ pub(super) fn sink_transposes(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
     if !order.iter().any(|&id| matches!(graph.op(id), Op::Permute(_))) {
         return roots.to_vec();
     }
-    let mut uses = vec![0; graph.size()];
-    order.iter().flat_map(|&id| graph.args(id)).chain(roots).for_each(|id| uses[id.index()] += 1);
+    let uses = use_counts(graph, &order, roots);
     rewrite(graph, &order, roots, |graph, old, renewed| {
         let Op::Permute(axes) = graph.op(old) else { return None };
         let (axes, shape, array) = (Dims::from(graph.order(axes)), graph.dims(old), graph.args(old)[0]);

@@ -21,7 +21,7 @@ pub(super) struct MachineCode {
     /// The code reads and writes no number from this one on.
     reach: usize,
     /// The code holds the addresses of these.
-    _others: Vec<Box<[Op]>>,
+    _others: Vec<Vec<Op>>,
 }
 
 impl MachineCode {
@@ -32,19 +32,16 @@ impl MachineCode {
         let (mut bytes, mut starts, mut all_others) = (Vec::new(), Vec::new(), Vec::new());
         for tape in tapes {
             starts.push(bytes.len());
-            all_others.push(Box::from(tape.others()));
-            x86::append_function(
-                &mut bytes,
-                tape.instructions(),
-                all_others.last().map(|others: &Box<[Op]>| &others[..])?,
-            );
+            let others = tape.others().to_vec();
+            x86::append_function(&mut bytes, tape.instructions(), &others);
+            all_others.push(others);
         }
         let mut code = MmapMut::map_anon(bytes.len()).ok()?;
         code.copy_from_slice(&bytes);
         Some(Self { code: code.make_exec().ok()?, starts, reach, _others: all_others })
     }
 
-    /// Does what the tape at this position does.
+    /// Does what the tape at this position does, but rounds a product and its sum once.
     #[inline]
     #[expect(unsafe_code)]
     pub fn run(&self, tape: usize, scratch: &mut [f64]) {

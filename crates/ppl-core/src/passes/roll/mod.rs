@@ -4,6 +4,7 @@
 //! their arguments for as long as the same operation makes many of them. A recurrence stays scalar, but what
 //! its steps take in is rolled too.
 
+mod chains;
 mod patterns;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -74,7 +75,8 @@ struct Roller {
 }
 
 pub(super) fn roll_scalars(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
-    let fed = roll_feeds(graph, roots);
+    let listed = chains::list_running_totals(graph, roots);
+    let fed = roll_feeds(graph, &listed);
     roll_lists(graph, &fed)
 }
 

@@ -6,10 +6,12 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Binary, Graph, Id, Op, Unary, evaluate};
+use crate::graph::{Args, Binary, Graph, Id, Op, Unary, evaluate};
 
-/// Arrays that take more operations to make are left whole, which keeps the pass linear in the size of the graph.
+/// An array that is linear in more nodes is left whole.
 const MOST_NODES: usize = 2048;
+/// The most scalars that are moved in one array. In a recurrence, each would copy all the steps before it.
+const MOST_MOVES: usize = 16;
 
 /// The arguments that an array is linear in, if all the others are data.
 fn linear_arguments(graph: &Graph, id: Id) -> Option<Range<usize>> {
@@ -33,6 +35,34 @@ fn linear_arguments(graph: &Graph, id: Id) -> Option<Range<usize>> {
 fn varying(graph: &Graph, id: Id) -> impl Iterator<Item = Id> {
     let linear = linear_arguments(graph, id).unwrap_or_default();
     graph.args(id)[linear].iter().copied().filter(|&arg| graph.varies(arg))
+}
+
+/// The array, with each scalar that multiplies a linear array moved on to what that is linear in. A product of
+/// two scalars is then one more number that varies.
+pub(super) fn distribute_scalars(graph: &mut Graph, array: Id) -> Id {
+    let scaled = |graph: &Graph, id: Id| match (graph.op(id), graph.args(id)) {
+        (Op::Binary(Binary::Mul), &[a, b]) if graph.varies(a) && graph.varies(b) => {
+            [[a, b], [b, a]].into_iter().find(|&[scalar, x]| graph.is_scalar(scalar) && !graph.is_scalar(x))
+        }
+        _ => None,
+    };
+    let (mut found, mut waiting) = (BTreeSet::new(), vec![array]);
+    while let Some(id) = waiting.pop() {
+        if !graph.is_scalar(id) && found.insert(id) {
+            waiting.extend(varying(graph, id).chain(scaled(graph, id).map(|[_, x]| x)));
+        }
+    }
+    let (mut renewed, mut moves) = (FxHashMap::<Id, Id>::default(), 0..MOST_MOVES);
+    for id in found {
+        let args: Args = graph.args(id).iter().map(|arg| *renewed.get(arg).unwrap_or(arg)).collect();
+        let new =
+            if args[..] == *graph.args(id) { id } else { graph.apply(graph.op(id), &args, &graph.dims(id)) };
+        let moved = scaled(graph, new).and_then(|[scalar, x]| {
+            moves.next().and_then(|_| Affine::of(graph, x)).map(|affine| affine.times(graph, scalar))
+        });
+        renewed.insert(id, moved.unwrap_or(new));
+    }
+    renewed.get(&array).copied().unwrap_or(array)
 }
 
 pub(super) struct Affine {
@@ -73,6 +103,20 @@ impl Affine {
         let (steps, unknowns) =
             behind(&|id| sources.contains_key(&id))?.into_iter().partition(|id| sources.contains_key(id));
         sources.contains_key(&array).then_some(Self { unknowns, steps })
+    }
+
+    /// The same steps on the unknowns and the added data, each times `scalar`.
+    fn times(&self, graph: &mut Graph, scalar: Id) -> Id {
+        let (mut made, mut last) = (FxHashMap::default(), scalar);
+        for &id in &self.steps {
+            let mut args = Args::from(graph.args(id));
+            for arg in &mut args[linear_arguments(graph, id).unwrap_or_default()] {
+                *arg = made.get(arg).copied().unwrap_or_else(|| graph.mul(scalar, *arg));
+            }
+            last = graph.apply(graph.op(id), &args, &graph.dims(id));
+            made.insert(id, last);
+        }
+        last
     }
 
     /// The array when the unknowns are 0.

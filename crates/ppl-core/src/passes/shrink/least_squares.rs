@@ -3,7 +3,7 @@
 //! Any `x₀` would do. It is near the least squares solution, so that `d` and `s` are of the size of the residuals
 //! there and lose nothing to the size of the response.
 
-use super::affine::Affine;
+use super::affine::{Affine, distribute_scalars};
 use super::terms::is_present;
 use super::{Notes, Shrunk, work};
 use crate::graph::{Binary, Graph, Id};
@@ -11,6 +11,8 @@ use crate::linalg::Qr;
 
 /// Up to this many unknowns, the triangle is quicker as scalars than as a matrix.
 const AS_SCALARS: usize = 12;
+/// Factoring takes about as long as three gradients for each unknown.
+const WIDEST: usize = 512;
 /// `A` is stored whole while it is factored. It may have this many times the numbers that computing `A x` reads,
 const MOST_GROWTH: usize = 4;
 /// or else this many.
@@ -18,10 +20,13 @@ const SMALL_MATRIX: usize = 1 << 18;
 
 /// The weighted sum of the squares of `residual`. No weight is negative.
 pub(super) fn shrink(graph: &mut Graph, residual: Id, weights: &[f64], notes: &mut Notes) -> Option<Shrunk> {
+    let residual = distribute_scalars(graph, residual);
     let affine = Affine::of(graph, residual)?;
     let (rows, width) = (weights.len(), affine.unknowns.iter().map(|&id| graph.len(id)).sum::<usize>());
     let before = work(graph, &affine.steps);
-    if 2 * width * width > before || rows * width > SMALL_MATRIX.max(MOST_GROWTH * before) {
+    // Far more work than the rows need is shared with other sums, and would not be saved.
+    let pays = (2 * width * width..=4 * MOST_GROWTH * rows * width).contains(&before);
+    if !pays || width > WIDEST || rows * width > SMALL_MATRIX.max(MOST_GROWTH * before) {
         return None;
     }
     let roots: Vec<f64> = weights.iter().map(|weight| weight.sqrt()).collect();

@@ -5,11 +5,14 @@
 
 mod affine;
 mod least_squares;
+mod offset;
 mod repeats;
 mod squares;
 mod terms;
 #[cfg(test)]
 mod tests;
+
+use rustc_hash::FxHashSet;
 
 use super::{needed, rewrite};
 use crate::graph::{Binary, Graph, Id, Op};
@@ -20,6 +23,13 @@ use terms::{Term, is_present};
 const FEWEST_ROWS: usize = 16;
 /// The largest share of its rows that a rewritten sum may keep.
 const MOST_KEPT: f64 = 0.7;
+
+/// Where many sums share their arrays, the pass stops once it has gone over the graph this many times.
+const MOST_VISITS: usize = 8;
+/// A sum of more arrays is left whole.
+const MOST_ARRAYS: usize = 2048;
+/// An operation on a scalar takes as long as one on this many elements of an array.
+const SCALAR_WORK: usize = 4;
 
 /// A scalar that equals a sum, and the rows of the longest array behind it.
 struct Shrunk {
@@ -32,12 +42,16 @@ type Notes = Vec<String>;
 
 pub(super) fn shrink_sums(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
     let (order, mut notes) = (needed(graph, roots), Notes::new());
+    let before = work(graph, &order);
+    let mut budget = before.saturating_mul(MOST_VISITS);
     let shrunk = rewrite(graph, &order, roots, |graph, old, renewed| {
         let is_long = graph.op(old) == Op::Sum && graph.len(graph.args(old)[0]) >= FEWEST_ROWS;
-        (is_long && graph.is_scalar(old)).then(|| shrink(graph, renewed.args(graph, old)[0], &mut notes))?
+        let array = (is_long && graph.is_scalar(old)).then(|| renewed.args(graph, old)[0])?;
+        budget -= work_behind(graph, array, budget)?;
+        shrink(graph, array, &mut notes)
     });
     // Something else may still need the long arrays.
-    if shrunk == roots || work(graph, &needed(graph, &shrunk)) >= work(graph, &order) {
+    if shrunk == roots || work(graph, &needed(graph, &shrunk)) >= before {
         return roots.to_vec();
     }
     notes.into_iter().for_each(|note| graph.note(note));
@@ -49,9 +63,23 @@ fn work(graph: &Graph, nodes: &[Id]) -> usize {
     let own = |&id: &Id| match (graph.op(id), graph.shape(id)) {
         (Op::MatMul { .. }, &[.., columns]) => graph.len(graph.args(id)[0]).saturating_mul(columns),
         (Op::Reshape, _) => 0,
+        (_, []) => SCALAR_WORK,
         _ => graph.len(id),
     };
     nodes.iter().filter(|&&id| graph.varies(id)).map(own).fold(0, usize::saturating_add)
+}
+
+/// The work of the arrays that `array` is made from, unless it is over `most`.
+fn work_behind(graph: &Graph, array: Id, most: usize) -> Option<usize> {
+    let (mut found, mut waiting, mut total) = (FxHashSet::default(), vec![array], 0_usize);
+    while let Some(id) = waiting.pop() {
+        if !graph.is_scalar(id) && graph.varies(id) && found.insert(id) {
+            total = total.saturating_add(work(graph, &[id]));
+            (total <= most && found.len() <= MOST_ARRAYS).then_some(())?;
+            waiting.extend(graph.args(id));
+        }
+    }
+    Some(total)
 }
 
 fn shrink(graph: &mut Graph, array: Id, notes: &mut Notes) -> Option<Id> {

@@ -10,8 +10,6 @@ use super::terms::{is_present, origins};
 use super::{MOST_KEPT, elements};
 use crate::graph::{Args, Graph, Id, Op};
 
-/// Arrays that take more operations to make are left whole, which keeps the pass linear in the size of the graph.
-const MOST_NODES: usize = 512;
 const NO_GROUP: u32 = u32::MAX;
 
 /// What tells the rows of an array apart, if it is not made row by row from others.
@@ -49,15 +47,14 @@ fn is_row_by_row(graph: &Graph, id: Id) -> bool {
 }
 
 /// The arrays that `roots` are made from row by row, and the arrays that start those, arguments first.
-fn arrays_behind(graph: &Graph, roots: &[Id]) -> Option<BTreeSet<Id>> {
+fn arrays_behind(graph: &Graph, roots: &[Id]) -> BTreeSet<Id> {
     let (mut found, mut waiting) = (BTreeSet::new(), roots.to_vec());
     while let Some(id) = waiting.pop() {
         if !graph.is_scalar(graph.unrepeated(id)) && found.insert(id) && is_row_by_row(graph, id) {
             waiting.extend(graph.args(id));
         }
-        (found.len() <= MOST_NODES).then_some(())?;
     }
-    Some(found)
+    found
 }
 
 /// The rows that are present, grouped so that some arrays are the same throughout each group.
@@ -71,7 +68,7 @@ pub(super) struct Groups {
 impl Groups {
     /// `None` unless that leaves few enough rows.
     pub fn of(graph: &Graph, arrays: &[Id], weights: &[f64]) -> Option<Self> {
-        let starts = arrays_behind(graph, arrays)?.into_iter().filter(|&id| !is_row_by_row(graph, id));
+        let starts = arrays_behind(graph, arrays).into_iter().filter(|&id| !is_row_by_row(graph, id));
         let keys: Vec<Key<'_>> = starts.map(|id| Key::of(graph, id)).collect::<Option<_>>()?;
         let mut hashes = vec![0_u64; weights.len()];
         for key in &keys {
@@ -129,7 +126,7 @@ impl Groups {
         let shortened = |graph: &Graph, short: &FxHashMap<Id, Id>, id: Id| {
             short.get(&id).copied().unwrap_or(graph.unrepeated(id))
         };
-        for id in arrays_behind(graph, arrays).unwrap_or_default() {
+        for id in arrays_behind(graph, arrays) {
             let args: Args = graph.args(id).iter().map(|&arg| shortened(graph, &short, arg)).collect();
             let made = match graph.op(id) {
                 Op::Reshape => args[0],

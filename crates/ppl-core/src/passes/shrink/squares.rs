@@ -1,14 +1,13 @@
 //! Sums of squared residuals. Rows that differ only in their data enter through its mean and its spread.
 
+use super::offset::{Offset, is_difference};
 use super::repeats::Groups;
-use super::terms::is_present;
+use super::terms::{finite_data, is_present};
 use super::{Notes, Shrunk, least_squares, weighted_sum};
 use crate::graph::{Binary, Graph, Id, Op, Unary};
 
 /// How many products and quotients are looked through, outside the square and again inside it.
 const DEPTH: usize = 3;
-/// A residual that adds up more arrays is not taken apart.
-const MOST_PARTS: usize = 256;
 
 /// Looks through products and quotients for a factor that `is_wanted`. It returns that, and the rest.
 fn factor(graph: &mut Graph, id: Id, depth: usize, is_wanted: fn(&Graph, Id) -> bool) -> Option<[Id; 2]> {
@@ -29,39 +28,6 @@ fn is_square(graph: &Graph, id: Id) -> bool {
         && !graph.is_scalar(id)
 }
 
-fn is_difference(graph: &Graph, id: Id) -> bool {
-    matches!(graph.op(id), Op::Binary(Binary::Add | Binary::Sub)) && !graph.is_scalar(id)
-}
-
-/// An array as data plus other arrays, each added or subtracted.
-struct Residual {
-    data: Vec<f64>,
-    parts: Vec<(Binary, Id)>,
-}
-
-impl Residual {
-    fn of(graph: &Graph, array: Id) -> Option<Self> {
-        let mut this = Self { data: vec![0.0; graph.len(array)], parts: Vec::new() };
-        let mut waiting = vec![(1.0, array)];
-        for _ in 0..2 * MOST_PARTS {
-            let Some((sign, id)) = waiting.pop() else { return Some(this) };
-            match (graph.op(id), graph.args(id), graph.stored(id)) {
-                (.., Some(numbers)) => this
-                    .data
-                    .iter_mut()
-                    .zip(numbers.iter().cycle())
-                    .for_each(|(total, number)| *total += sign * number),
-                (Op::Unary(Unary::Neg), &[x], _) => waiting.push((-sign, x)),
-                (Op::Binary(op), &[a, b], _) if is_difference(graph, id) => {
-                    waiting.extend([(if op == Binary::Sub { -sign } else { sign }, b), (sign, a)])
-                }
-                _ => this.parts.push((if sign < 0.0 { Binary::Sub } else { Binary::Add }, id)),
-            }
-        }
-        None
-    }
-}
-
 /// The weighted sum of `node`, if that is a square times anything else.
 pub(super) fn shrink(graph: &mut Graph, node: Id, weights: &[f64], notes: &mut Notes) -> Option<Shrunk> {
     let [square, outer] = factor(graph, node, DEPTH, is_square)?;
@@ -71,7 +37,7 @@ pub(super) fn shrink(graph: &mut Graph, node: Id, weights: &[f64], notes: &mut N
     let mut precision = graph.mul(inner, outer);
 
     let mut weights = weights.to_vec();
-    if let Some(numbers) = graph.stored(precision).filter(|all| all.iter().all(|x| x.is_finite())) {
+    if let Some(numbers) = finite_data(graph, precision, &weights) {
         weights.iter_mut().zip(numbers.iter().cycle()).for_each(|(weight, number)| *weight *= number);
         precision = graph.scalar(1.0);
     }
@@ -97,7 +63,7 @@ fn merged(
     weights: &[f64],
     notes: &mut Notes,
 ) -> Option<Shrunk> {
-    let Residual { data, parts } = Residual::of(graph, residual)?;
+    let Offset { data, parts } = Offset::of(graph, residual)?;
     let arrays: Vec<Id> = parts.iter().map(|&(_, part)| part).chain([precision]).collect();
     let groups = Groups::of(graph, &arrays, weights)?;
     // Measured from one of the group's own, the data loses no digits to its size.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::offset::Offset;
 use crate::graph::{Binary, Graph, Id, Op, Placement, Unary, View, evaluate};
 
 /// The weight of a row that is no part of the sum, so that even a NaN there does not count.
@@ -10,9 +11,18 @@ const ABSENT: f64 = f64::NAN;
 const MOST_STEPS: usize = 256;
 /// A concatenation of more parts is a list of scalars.
 const MOST_PARTS: usize = 32;
+/// The exponential of a smaller offset is far from overflow, even in f32.
+const LARGEST_OFFSET: f64 = 30.0;
 
 pub(super) fn is_present(weight: f64) -> bool {
     !weight.is_nan()
+}
+
+/// The numbers of a constant that is finite in every row that is present.
+pub(super) fn finite_data<'g>(graph: &'g Graph, id: Id, weights: &[f64]) -> Option<&'g [f64]> {
+    graph.stored(id).filter(|all| {
+        weights.iter().zip(all.iter().cycle()).all(|(&weight, x)| x.is_finite() || !is_present(weight))
+    })
 }
 
 /// The scalar `factor` times the sum of the elements of `node`, each times its weight.
@@ -60,7 +70,7 @@ impl Pending {
     fn pass_on(&mut self, graph: &mut Graph, &Term { factor, ref weights, node }: &Term) -> Option<()> {
         let rows = || weights.iter().copied().enumerate();
         let times = |number: f64| rows().map(move |(row, weight)| (row, number * weight));
-        let fixed = |id: Id| graph.stored(id).filter(|all| all.iter().all(|x| x.is_finite()));
+        let fixed = |id: Id| finite_data(graph, id, weights);
         let at = |all: &[f64], row: usize| all[row.min(all.len() - 1)];
         match (graph.op(node), graph.args(node)) {
             (Op::Reshape, &[x]) => self.add(graph, x, factor, rows()),
@@ -83,6 +93,17 @@ impl Pending {
                     let (numbers, x) = orders.iter().find_map(|&[data, x]| Some((fixed(data)?, x)))?;
                     self.add(graph, x, factor, rows().map(|(row, weight)| (row, weight * numbers[row])));
                 }
+            }
+            // The offset of a count model becomes a weight, and no longer tells rows apart.
+            (Op::Unary(Unary::Exp), &[x]) => {
+                let Offset { data, parts } = Offset::of(graph, x)?;
+                (data.iter().all(|offset| offset.abs() < LARGEST_OFFSET)
+                    && data.iter().any(|&offset| offset != data[0]))
+                .then_some(())?;
+                let rest =
+                    parts.iter().fold(graph.scalar(0.0), |sum, &(op, part)| graph.binary(op, sum, part));
+                let rate = graph.unary(Unary::Exp, rest);
+                self.add(graph, rate, factor, rows().map(|(row, weight)| (row, weight * data[row].exp())));
             }
             (Op::Binary(Binary::Gate), &[gate, x]) => {
                 let gate = fixed(gate)?;

@@ -3,6 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
+use crate::dist::{DistributionExt, Normal, Poisson};
 use crate::random_graphs::{assert_close, plainly, wiggles};
 use crate::run::Run;
 use crate::staging::input;
@@ -36,6 +37,7 @@ fn likelihood(rows: usize, levels: usize, predictors: &[usize], family: usize, w
         4 => (b * effects).take(&group) * column(2),
         5 => Value::from(column(4)).gt(0.4).select(slopes.at(0), b * column(3)),
         6 => concat([a.broadcast_to([rows / 2]), (b * column(5)).slice(rows / 2..)]),
+        8 => b * (column(1) - a * (1.0 + slopes.at(1) * column(2)) + effects.take(&group)),
         _ => slopes.matmul(matrix.transpose()) - column(6),
     };
     let mean = (a + predictors.iter().map(predictor).sum::<Value>()).broadcast_to([rows]);
@@ -47,7 +49,9 @@ fn likelihood(rows: usize, levels: usize, predictors: &[usize], family: usize, w
         3 => ((y - mean) / (1.0 + mean.square())).square(),
         4 => (y - mean).square() / (1.0 + (y - mean).abs()),
         5 => -((1.0 - 2.0 * coin) * mean).softplus(),
-        6 => y * mean - mean.exp(),
+        6 => y * mean - (mean + wiggles(rows, 7)).exp(),
+        8 => Normal::new(mean, (b + 2.0) * (y.square() + 0.1)).log_prob(y),
+        9 => Poisson::new(effects.exp().take(&group) * (y + 1.5)).log_prob(coin) + mean,
         _ => {
             (0..rows)
                 .map(|row| (y.at(row) - a - b * column(3)[row] - effects.at(group[row])).square())
@@ -71,8 +75,8 @@ proptest! {
     fn shrunk_likelihoods_match_whole_ones(
         rows in 16_usize..300,
         levels in prop_oneof![1_usize..4, Just(1 << 30)],
-        predictors in prop::collection::vec(0_usize..8, 0..4),
-        family in 0_usize..8,
+        predictors in prop::collection::vec(0_usize..9, 0..4),
+        family in 0_usize..10,
         wrapping in 0_usize..5,
     ) {
         let point = wiggles(2 + SLOPES + GROUPS, rows);
@@ -88,12 +92,16 @@ fn each_kind_of_likelihood_gets_its_rewrite() {
     };
     for wrapping in [0, 1, 3, 4] {
         for family in [0, 1] {
-            assert!(notes(1 << 30, &[0, 1, 2, 5, 7], family, wrapping).contains("QR"), "{family} {wrapping}");
+            assert!(
+                notes(1 << 30, &[0, 1, 2, 5, 7, 8], family, wrapping).contains("QR"),
+                "{family} {wrapping}"
+            );
         }
         for family in [0, 1, 2, 3, 5, 6] {
             assert!(notes(2, &[0, 1, 2, 3, 4], family, wrapping).contains("merged"), "{family} {wrapping}");
         }
     }
+    assert!(notes(1 << 30, &[0, 8], 8, 0).contains("QR") && notes(2, &[0], 9, 0).contains("merged"));
     assert_eq!(notes(1 << 30, &[0, 3], 0, 0), "{}");
 }
 
