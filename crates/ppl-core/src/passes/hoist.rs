@@ -3,7 +3,7 @@
 //! a dot product.
 
 use super::{needed, rewrite};
-use crate::graph::Binary::{Add, Div, Less, Mul, Sub};
+use crate::graph::Binary::{Add, Div, Less, LessEqual, Mul, Sub};
 use crate::graph::{Graph, Id, Op, Unary};
 
 /// How many additions deep a sum looks for terms to take out.
@@ -26,10 +26,10 @@ pub(super) fn hoist_scalars(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
                 let logs = times_positive_data(graph, x)?.map(|factor| graph.unary(Unary::Ln, factor));
                 Some(graph.binary(Add, logs[0], logs[1]))
             }
-            (Op::Binary(Less), &[zero, x]) if graph.number(zero) == Some(0.0) => {
+            (Op::Binary(op @ (Less | LessEqual)), &[zero, x]) if graph.number(zero) == Some(0.0) => {
                 let [rest, _] = times_positive_data(graph, x)?;
-                let is_positive = graph.binary(Less, zero, rest);
-                Some(graph.broadcast(is_positive, &shape))
+                let holds = graph.binary(op, zero, rest);
+                Some(graph.broadcast(holds, &shape))
             }
             (Op::Binary(Div), &[a, b]) => Some(quotient(graph, a, b)),
             (Op::Binary(op @ (Add | Sub)), &[a, b]) => {

@@ -30,6 +30,8 @@ const MOST_VISITS: usize = 8;
 const MOST_ARRAYS: usize = 2048;
 /// An operation on a scalar takes as long as one on this many elements of an array.
 const SCALAR_WORK: usize = 4;
+/// Starting an operation on an array takes as long as this many of its elements.
+const LOOP_WORK: usize = 48;
 
 /// A scalar that equals a sum, and the rows of the longest array behind it.
 struct Shrunk {
@@ -64,7 +66,7 @@ fn work(graph: &Graph, nodes: &[Id]) -> usize {
         (Op::MatMul { .. }, &[.., columns]) => graph.len(graph.args(id)[0]).saturating_mul(columns),
         (Op::Reshape, _) => 0,
         (_, []) => SCALAR_WORK,
-        _ => graph.len(id),
+        _ => graph.len(id) + LOOP_WORK,
     };
     nodes.iter().filter(|&&id| graph.varies(id)).map(own).fold(0, usize::saturating_add)
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
-use crate::dist::{DistributionExt, Normal, Poisson};
+use crate::dist::{DistributionExt, Normal};
 use crate::random_graphs::{assert_close, plainly, wiggles};
 use crate::run::Run;
 use crate::staging::input;
@@ -51,7 +51,10 @@ fn likelihood(rows: usize, levels: usize, predictors: &[usize], family: usize, w
         5 => -((1.0 - 2.0 * coin) * mean).softplus(),
         6 => y * mean - (mean + wiggles(rows, 7)).exp(),
         8 => Normal::new(mean, (b + 2.0) * (y.square() + 0.1)).log_prob(y),
-        9 => Poisson::new(effects.exp().take(&group) * (y + 1.5)).log_prob(coin) + mean,
+        9 => {
+            let rate = effects.exp().take(&group) * (y + 1.5);
+            coin.times_or_zero(rate.ln()) - rate + rate.ge(0.0) + mean
+        }
         _ => {
             (0..rows)
                 .map(|row| (y.at(row) - a - b * column(3)[row] - effects.at(group[row])).square())
@@ -101,7 +104,8 @@ fn each_kind_of_likelihood_gets_its_rewrite() {
             assert!(notes(2, &[0, 1, 2, 3, 4], family, wrapping).contains("merged"), "{family} {wrapping}");
         }
     }
-    assert!(notes(1 << 30, &[0, 8], 8, 0).contains("QR") && notes(2, &[0], 9, 0).contains("merged"));
+    assert!(notes(1 << 30, &[0, 8], 8, 0).contains("QR"));
+    assert!(notes(2, &[0], 9, 0).contains("merged"));
     assert_eq!(notes(1 << 30, &[0, 3], 0, 0), "{}");
 }
 
