@@ -69,15 +69,14 @@ fn concrete_splits(path: &Path) -> Result<Vec<Vec<usize>>> {
     Err(format!("cannot read {path}: split {split} needs one or more rows, all below {CONCRETE_ROWS}").into())
 }
 
-/// Scores the first `count` splits. The weight of the KL divergence was chosen on training rows held out.
+/// Scores the first `count` splits.
 pub fn concrete(dir: &Path, count: usize, seed: u64) -> Result<Json> {
     let rows = concrete_rows(&dir.join("uci/concrete.csv"))?;
     let splits = concrete_splits(&dir.join("uci/concrete_test_rows.json"))?;
     if !(1..=splits.len()).contains(&count) {
         return Err(format!("--splits must be from 1 to {}", splits.len()).into());
     }
-    let method = BayesByBackprop::new(Network::new().dense(50).relu().dense(1)).kl_weight(0.3);
-    let method = method.progress(false).seed(seed);
+    let method = BayesByBackprop::new(Network::new().dense(50).relu().dense(1)).progress(false).seed(seed);
     let score = |test_rows: &Vec<usize>| {
         let part = |test: bool| -> (Vec<&[f64]>, Vec<f64>) {
             let own = rows.iter().enumerate().filter(|(i, _)| test_rows.contains(i) == test);
