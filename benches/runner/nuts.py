@@ -54,7 +54,7 @@ def run(args: argparse.Namespace) -> dict[str, float]:
         if args.out:
             _save(contests, args.out)
 
-    report(f"\n{table(contests)}\n")
+    report(f"\n{table(contests, baseline)}\n")
     for contest in contests:
         for caveat in contest.caveats():
             report(f"warning: {contest.model}: {caveat}")

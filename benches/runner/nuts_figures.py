@@ -102,19 +102,25 @@ def figures(contests: list[Contest]) -> dict[str, float]:
     return {name: value for name, value in found.items() if value is not None}
 
 
-def table(contests: list[Contest]) -> str:
-    """Lay out one Markdown row for each posterior: effective draws per second, then our other figures."""
-    peers = sorted({line["peer"] for contest in contests for line in contest.peers})
+def table(contests: list[Contest], baseline: list[Line]) -> str:
+    """Lay out one Markdown row for each posterior: effective draws per second, then our other figures.
+
+    A peer that was not run shows its figure from the baseline, in brackets.
+    """
+    peers = sorted({line["peer"] for contest in contests for line in (*contest.peers, *baseline)})
     heading = ["Posterior", *peers, "ppl", "Ratio", "Rewrites off", "ns/gradient", "max_z", "Divergences"]
     rule = ["---"] + ["--:"] * (len(heading) - 1)
-    rows = [heading, rule, *(_cells(contest, peers) for contest in contests)]
+    rows = [heading, rule, *(_cells(contest, peers, baseline) for contest in contests)]
     return "\n".join(f"| {' | '.join(row + [''] * (len(heading) - len(row)))} |" for row in rows)
 
 
-def _cells(contest: Contest, peers: list[str]) -> list[str]:
+def _cells(contest: Contest, peers: list[str], baseline: list[Line]) -> list[str]:
     if failure := contest.failure():
         return [contest.model, f"**{failure}**"]
     ours, rates = contest.ours, {line["peer"]: _rate(line["ess_per_s"]) for line in _ranked(contest.peers)}
+    for line in _ranked([line for line in baseline if line["model"] == contest.model]):
+        if all(run["peer"] != line["peer"] for run in contest.peers):
+            rates[line["peer"]] = f"({_rate(line['ess_per_s'])})"
     return [
         contest.model,
         *(rates.get(peer, "-") for peer in peers),

@@ -74,6 +74,7 @@ class Figures(unittest.TestCase):
         self.assertEqual(caveats, ["a gave no result (timed_out)", "c had only 50% of its core"])
 
     def test_the_table_shows_failures_too(self) -> None:
-        rows = table([contest("a", 12345, 1, 61.725, max_z=1), contest("b", None, 1)]).splitlines()
-        self.assertEqual(rows[2], "| a | 1 | 61.7 | 12,345 | 200.0 | 100.0 | 1,500 | 1.00 | 2 |")
-        self.assertEqual(rows[3], "| b | **our run failed** |  |  |  |  |  |  |  |")
+        baseline = [line("p0", 9, model="a"), line("p2", 7, model="a")]
+        rows = table([contest("a", 12345, 1, 61.725, max_z=1), contest("b", None, 1)], baseline).splitlines()
+        self.assertEqual(rows[2], "| a | 1 | 61.7 | (7) | 12,345 | 200.0 | 100.0 | 1,500 | 1.00 | 2 |")
+        self.assertEqual(rows[3], "| b | **our run failed** |  |  |  |  |  |  |  |  |")
