@@ -1,6 +1,6 @@
 //! Tapes as the processor's own instructions, on x86-64 with AVX2 and FMA.
 //!
-//! The interpreter passes every result through memory, and takes five times as long as this for a recurrence.
+//! The interpreter passes every result through memory, and takes three times as long as this for a recurrence.
 //! A general code generator would take longer to run than a small model takes to sample.
 
 mod x86;
