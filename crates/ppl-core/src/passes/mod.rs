@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 pub(crate) use batch::batch;
 
 use crate::error::Result;
-use crate::graph::{Args, Graph, Id};
+use crate::graph::{Args, Graph, Id, Op};
 
 /// Rewrites `roots` for speed.
 pub(crate) fn optimize(graph: &mut Graph, roots: &[Id]) -> Vec<Id> {
@@ -58,6 +58,16 @@ pub(crate) fn rewrite(
         });
     }
     roots.iter().map(|&root| renewed.get(root)).collect()
+}
+
+/// The elements of `array` at these flat positions, of which there is at least one.
+fn elements(graph: &mut Graph, array: Id, positions: Vec<usize>) -> Id {
+    let (flat, shape) = (graph.reshape(array, &[graph.len(array)]), [positions.len()]);
+    if positions.iter().copied().eq(positions[0]..positions[0] + positions.len()) {
+        return graph.slice(flat, 0, positions[0], &shape);
+    }
+    let indices = graph.numbers(&shape, positions.into_iter().map(|position| position as f64).collect());
+    graph.apply(Op::Gather { axis: 0 }, &[flat, indices], &shape)
 }
 
 /// How many of `order` and `roots` read each node.

@@ -13,7 +13,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::{Renewed, needed, rewrite};
+use super::{Renewed, elements, needed, rewrite};
 use crate::graph::{Args, Binary, Graph, Id, Op};
 use patterns::{dot_with_data, element, multiples};
 
@@ -297,8 +297,7 @@ impl Roller {
             }
             Kind::ElementOf(source) => {
                 let positions = scalars.iter().filter_map(|&id| Some(element(graph, id)?.1)).collect();
-                let flat = graph.reshape(renewed.get(source), &[graph.len(source)]);
-                elements(graph, flat, positions)
+                elements(graph, renewed.get(source), positions)
             }
             Kind::DotWith(source) => {
                 let rows = scalars
@@ -342,14 +341,4 @@ impl Roller {
         }
         columns
     }
-}
-
-/// The elements of `vector` at `positions`.
-fn elements(graph: &mut Graph, vector: Id, positions: Vec<usize>) -> Id {
-    let shape = [positions.len()];
-    if positions.iter().copied().eq(positions[0]..positions[0] + positions.len()) {
-        return graph.slice(vector, 0, positions[0], &shape);
-    }
-    let indices = graph.numbers(&shape, positions.into_iter().map(|position| position as f64).collect());
-    graph.apply(Op::Gather { axis: 0 }, &[vector, indices], &shape)
 }

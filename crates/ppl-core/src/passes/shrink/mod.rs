@@ -14,7 +14,7 @@ mod tests;
 
 use rustc_hash::FxHashSet;
 
-use super::{needed, rewrite};
+use super::{elements, needed, rewrite};
 use crate::graph::{Binary, Graph, Id, Op};
 use repeats::Groups;
 use terms::{Term, is_present};
@@ -108,22 +108,11 @@ fn without_repeats(graph: &mut Graph, node: Id, weights: &[f64], notes: &mut Not
 
 fn as_it_is(graph: &mut Graph, node: Id, weights: &[f64]) -> Shrunk {
     let rows: Vec<usize> = (0..weights.len()).filter(|&row| is_present(weights[row])).collect();
-    let kept = elements(graph, node, rows.iter().map(|&row| row as f64));
+    let kept = elements(graph, node, rows.clone());
     Shrunk {
         total: weighted_sum(graph, kept, rows.iter().map(|&row| weights[row]).collect()),
         rows: weights.len(),
     }
-}
-
-/// The elements of `array` at these flat positions.
-fn elements(graph: &mut Graph, array: Id, positions: impl Iterator<Item = f64>) -> Id {
-    let (flat, positions) = (graph.reshape(array, &[graph.len(array)]), positions.collect::<Vec<_>>());
-    if positions.iter().copied().eq((0..graph.len(flat)).map(|position| position as f64)) {
-        return flat;
-    }
-    let shape = [positions.len()];
-    let indices = graph.numbers(&shape, positions);
-    graph.apply(Op::Gather { axis: 0 }, &[flat, indices], &shape)
 }
 
 /// `vector` may be a scalar that stands for all its elements.

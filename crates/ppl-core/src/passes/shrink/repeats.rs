@@ -6,9 +6,10 @@ use std::collections::BTreeSet;
 use hashbrown::HashTable;
 use rustc_hash::FxHashMap;
 
+use super::MOST_KEPT;
 use super::terms::{is_present, origins};
-use super::{MOST_KEPT, elements};
 use crate::graph::{Args, Graph, Id, Op};
+use crate::passes::elements;
 
 const NO_GROUP: u32 = u32::MAX;
 
@@ -150,7 +151,7 @@ impl Groups {
                 graph.reshape(product, &[self.len()])
             }
             None if args.is_empty() => graph.numbers(&[self.len()], kept),
-            None => elements(graph, args[0], kept.into_iter()),
+            None => elements(graph, args[0], kept.into_iter().map(|place| place as usize).collect()),
         }
     }
 }
