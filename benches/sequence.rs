@@ -4,9 +4,10 @@
 mod speech;
 #[path = "../examples/support/tagging.rs"]
 mod tagging;
+#[path = "support/timing.rs"]
+mod timing;
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use clap::{Parser, Subcommand};
 use ppl::models::sequence::*;
@@ -14,6 +15,7 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use serde_json::{Value, json};
 use tagging::{Corpus, HmmTagger, features, tokens};
+use timing::timed;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Rows = Vec<Vec<Option<f64>>>;
@@ -39,17 +41,6 @@ enum Command {
     Crf { data: PathBuf, l1: f64, l2: f64, objective: f64 },
     /// The tagger, the digits and the globins
     Accuracies { data: PathBuf },
-}
-
-fn timed<T>(mut work: impl FnMut() -> ppl::Result<T>) -> Result<(T, Vec<f64>)> {
-    let mut seconds = Vec::new();
-    loop {
-        let (start, result) = (Instant::now(), work()?);
-        seconds.push(start.elapsed().as_secs_f64());
-        if seconds.len() == 3 {
-            return Ok((result, seconds));
-        }
-    }
 }
 
 /// The matrices of a problem, in which `null` is a missing value.

@@ -9,9 +9,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use plotters::prelude::*;
+use plotters::style::BLACK;
 use ppl::models::sequence::{KalmanEm, KalmanFilter, LinearStateSpace, StateSpace, Unknown};
 use ppl::prelude::*;
+use support::chart::{self, Chart};
 use support::{BLUE, Result};
 
 const PRIOR: [f64; 2] = [1000.0, 1e6];
@@ -60,43 +61,12 @@ fn run(Arguments { file, out }: Arguments) -> Result {
     }
     let levels =
         Draws::from_arrays([("level", Array::new([1, some.len(), flow.len()], paths)?)])?.site("level")?;
-    draw(
-        &support::picture_in(&out, "nile.svg")?,
-        &years,
-        &flow,
-        [levels.quantile(0.05)?, levels.mean(), levels.quantile(0.95)?],
-    )
-}
-
-fn draw(path: &std::path::Path, years: &[f64], flow: &[f64], [low, mean, high]: [Vec<f64>; 3]) -> Result {
-    let along = |values: &[f64]| years.iter().copied().zip(values.to_vec()).collect::<Vec<_>>();
-    let canvas = SVGBackend::new(path, (900, 440)).into_drawing_area();
-    canvas.fill(&WHITE)?;
-    let mut chart = ChartBuilder::on(&canvas);
-    chart
-        .caption("The level of the flow, with its 90% band", ("sans-serif", 20))
-        .margin(12)
-        .x_label_area_size(40)
-        .y_label_area_size(60);
-    let mut chart = chart.build_cartesian_2d(support::range(years), support::range(flow))?;
-    let whole = |x: &f64| format!("{x:.0}");
-    chart
-        .configure_mesh()
-        .disable_mesh()
-        .x_desc("year")
-        .y_desc("volume")
-        .x_label_formatter(&whole)
-        .y_label_formatter(&whole)
-        .draw()?;
-    chart.draw_series([Polygon::new(
-        along(&low).into_iter().chain(along(&high).into_iter().rev()).collect::<Vec<_>>(),
-        BLUE.mix(0.2),
-    )])?;
-    chart.draw_series(LineSeries::new(along(&mean), BLUE.stroke_width(2)))?;
-    chart.draw_series(along(flow).into_iter().map(|point| Circle::new(point, 2, BLACK.filled())))?;
-    canvas.present()?;
-    println!("Wrote {}", path.display());
-    Ok(())
+    let band: Vec<(f64, f64)> = levels.quantile(0.05)?.into_iter().zip(levels.quantile(0.95)?).collect();
+    let chart = Chart::new("The level of the flow, with its 90% band", "year", "volume")
+        .band("", BLUE, &years, &band)
+        .line("", BLUE, &years, &levels.mean())
+        .dots("", BLACK, &years, &flow);
+    chart::write(&out, "nile.svg", &[chart])
 }
 
 fn main() -> ExitCode {

@@ -52,11 +52,13 @@ pub use ppl_infer::{
 };
 
 /// Ready-made models: [`graphical`](models::graphical) and [`sequence`](models::sequence) models, Bayesian [`classifiers`](models::classifiers), Gaussian
-/// [`mixtures`](models::mixtures), Bayesian [`neural`](models::neural) networks, the variational autoencoder, and readers for their data.
+/// [`mixtures`](models::mixtures), [`topics`](models::topics), Gaussian processes in [`gp`](models::gp), [`conjugate`](models::conjugate) families,
+/// [`decisions`](models::decisions), Bayesian [`neural`](models::neural) networks, the variational autoencoder, and readers for their data.
 pub mod models {
     #[doc(inline)]
     pub use ppl_models::{
-        Accuracy, classifiers, datasets, generative, graphical, mixtures, neural, sequence,
+        Accuracy, classifiers, conjugate, datasets, decisions, generative, gp, graphical, mixtures, neural,
+        sequence, topics,
     };
 }
 
@@ -116,6 +118,12 @@ mod guides {
     struct Filters;
     #[doc = include_str!("../docs/classifiers.md")]
     struct Classifiers;
+    #[doc = include_str!("../docs/topics.md")]
+    struct Topics;
+    #[doc = include_str!("../docs/gaussian-processes.md")]
+    struct GaussianProcesses;
+    #[doc = include_str!("../docs/decisions.md")]
+    struct Decisions;
     #[cfg(feature = "flex")]
     #[doc = include_str!("../docs/devices.md")]
     struct Devices;

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Protocol
 
-from . import graphical, language, methods, neural, nuts, sequence, workflow
+from . import applied, graphical, language, methods, neural, nuts, sequence, workflow
 from .processes import BenchmarkError, report
 
 
@@ -29,6 +29,7 @@ SUITES: dict[str, Suite] = {
     "workflow": workflow,
     "graphical": graphical,
     "sequence": sequence,
+    "applied": applied,
 }
 
 

@@ -48,6 +48,12 @@ def sequence_python() -> Path:
     return _pinned_python("sequence", PEERS / "requirements-sequence.txt", ", ".join(packages), packages)
 
 
+def applied_python() -> Path:
+    """Return a Python that has tomotopy and scikit-learn."""
+    packages = ("tomotopy", "scikit-learn")
+    return _pinned_python("applied", PEERS / "requirements-applied.txt", " and ".join(packages), packages)
+
+
 def mpmath_python() -> Path:
     """Return a Python that can run `benches/references`."""
     return _pinned_python(

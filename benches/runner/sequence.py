@@ -1,11 +1,11 @@
 """The `sequence` suite: HMMs, the Kalman filter and CRFs beside their peers, and four accuracies."""
 
 import argparse
-import statistics
 import tempfile
 
 from .install import PEERS, sequence_python
-from .processes import BenchmarkError, Line, build_bench, quiet_core, report, run_lines
+from .processes import BenchmarkError, build_bench, report
+from .sides import side, speedup
 
 DESCRIPTION = "Baum-Welch, the Kalman smoother and a CRF against hmmlearn, statsmodels and CRFsuite"
 ITERATIONS = 10
@@ -16,16 +16,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> dict[str, float]:
-    bench, python, data = build_bench("sequence"), sequence_python(), args.data.resolve()
-
-    def ours(*arguments: object) -> Line:
-        return run_lines([str(own) for own in (bench, *arguments)], quiet_core())[0]
-
-    def peer(*arguments: object) -> Line:
-        return run_lines(
-            [str(own) for own in (python, PEERS / "sequence_peers.py", *arguments)], quiet_core()
-        )[0]
-
+    ours, peer = side(build_bench("sequence")), side(sequence_python(), PEERS / "sequence_peers.py")
+    data = args.data.resolve()
     hmm, kalman, crf, gaps = [], [], [], []
     with tempfile.NamedTemporaryFile() as file:
         for states in (4, 32):
@@ -50,13 +42,3 @@ def run(args: argparse.Namespace) -> dict[str, float]:
             gaps.append(theirs["accuracy"] - own["accuracy"])
     speeds = {"hmm_speedup": min(hmm), "kalman_speedup": min(kalman), "crf_speedup": min(crf)}
     return {**speeds, "crf_accuracy_gap": max(gaps), **ours("accuracies", data)}
-
-
-def speedup(what: str, ours: Line, theirs: Line) -> float:
-    """Their median time over ours, if any answers agree."""
-    for a, b in zip(ours.get("answers", []), theirs.get("answers", []), strict=True):
-        if not abs(a - b) <= 1e-6 * max(abs(b), 1):
-            raise BenchmarkError(f"{what}: the two sides disagree, with {a} against {b}")
-    own, other = (statistics.median(line["seconds"]) for line in (ours, theirs))
-    report(f"{what}: {own:.3f} s against {other:.3f} s")
-    return float(other / own)

@@ -3,6 +3,8 @@
 // Each example uses only some of it.
 #![allow(dead_code)]
 
+pub mod chart;
+
 use std::fs::{self, File};
 use std::io::{BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};

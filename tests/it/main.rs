@@ -1,5 +1,6 @@
 //! Tests through the public API.
 
+mod applied;
 mod calibration;
 mod checking;
 mod classifiers;

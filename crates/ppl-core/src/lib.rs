@@ -93,7 +93,7 @@ pub mod internal {
 
     /// The recursions on chains of discrete states.
     pub mod chain {
-        pub use crate::chain::{Chain, Gradient, Links, Pattern, Recursion, predict, relate};
+        pub use crate::chain::{Chain, Gradient, Links, Pattern, Recursion, choose, predict, relate};
     }
 
     /// The special functions that `libm` lacks.
@@ -106,6 +106,7 @@ pub mod internal {
     pub use crate::dist::bound::is_missing_value;
     pub use crate::dist::flow::{describe_flow, push_flow};
     pub use crate::elimination::{Couplings, Elimination, Least};
+    pub use crate::engine::exponentiate;
     pub use crate::error::{EvalError, unknown_site};
     pub use crate::families::{
         apply_custom, at_callers_line, failure, is_penalty, outside_plates, penalty, widen_into,

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use ppl_core::internal::io_error;
 use ppl_core::{Error, ErrorKind, Result};
+pub(crate) use ppl_infer::internal::{check_between, check_positive};
 
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
@@ -25,18 +26,8 @@ pub(crate) fn diverged(fault: Error) -> Error {
     }
 }
 
-pub(crate) fn check_positive(setting: &str, value: f64) -> Result<()> {
-    match value > 0.0 && value.is_finite() {
-        true => Ok(()),
-        false => Err(error!(InvalidArgument, "`{setting}` is {value}, but must be positive and finite")),
-    }
-}
-
 pub(crate) fn check_count(setting: &str, value: usize) -> Result<()> {
-    match value {
-        0 => Err(error!(InvalidArgument, "`{setting}` is 0, but must be at least 1")),
-        _ => Ok(()),
-    }
+    check_between(setting, value, 1, usize::MAX)
 }
 
 /// For what multiplies a term of an objective.
@@ -52,5 +43,22 @@ pub(crate) fn check_prior(setting: &str, value: f64) -> Result<()> {
     match (1e-12..=1e9).contains(&value) {
         true => Ok(()),
         false => Err(error!(InvalidArgument, "`{setting}` is {value:?}, but must be from 1e-12 to 1e9")),
+    }
+}
+
+pub(crate) fn check_finite(setting: &str, value: f64) -> Result<()> {
+    match value.is_finite() {
+        true => Ok(()),
+        false => Err(error!(InvalidArgument, "`{setting}` is {value}, but must be finite")),
+    }
+}
+
+/// For the probability that an interval holds.
+pub(crate) fn check_mass(mass: f64) -> Result<()> {
+    match mass > 0.0 && mass < 1.0 {
+        true => Ok(()),
+        false => {
+            Err(error!(InvalidArgument, "`mass` is {mass}, but must be above 0 and below 1, such as 0.95"))
+        }
     }
 }

@@ -2,9 +2,12 @@
 
 mod accuracy;
 pub mod classifiers;
+pub mod conjugate;
 pub mod datasets;
+pub mod decisions;
 mod errors;
 pub mod generative;
+pub mod gp;
 pub mod graphical;
 mod logs;
 mod matrix;
@@ -17,6 +20,7 @@ mod rows;
 mod scaling;
 pub mod sequence;
 mod stored;
+pub mod topics;
 mod training;
 
 pub use accuracy::Accuracy;

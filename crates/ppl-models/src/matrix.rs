@@ -1,4 +1,4 @@
-//! Small matrices by value, over the core's linear algebra.
+//! Matrices by value, over the core's linear algebra. Small ones take no allocation.
 
 use std::ops::{Add, AddAssign, Mul, Sub};
 
@@ -23,6 +23,17 @@ impl Matrix {
     #[inline]
     pub fn new(rows: usize, columns: usize, data: &[f64]) -> Self {
         Self { rows, columns, data: SmallVec::from_slice(&data[..rows * columns]) }
+    }
+
+    /// Unless the memory cannot be had.
+    pub fn try_zeros(rows: usize, columns: usize) -> Option<Self> {
+        Vec::<f64>::new().try_reserve_exact(rows * columns).ok()?;
+        Some(Self::owning(rows, vec![0.0; rows * columns]))
+    }
+
+    /// There is at least one row.
+    pub fn owning(rows: usize, data: Vec<f64>) -> Self {
+        Self { rows, columns: data.len() / rows, data: SmallVec::from_vec(data) }
     }
 
     pub fn vector(data: &[f64]) -> Self {
@@ -115,6 +126,19 @@ impl Matrix {
     pub fn solve_lower(&self, mut right: Self, transpose: bool) -> Self {
         solve_lower(&self.data, &mut right.data, self.rows, right.columns, transpose);
         right
+    }
+
+    pub fn diagonal(&self) -> impl Iterator<Item = f64> {
+        self.data.iter().step_by(self.columns + 1).copied()
+    }
+
+    pub fn trace(&self) -> f64 {
+        self.diagonal().sum()
+    }
+
+    /// The log determinant of a triangle.
+    pub fn log_diagonal(&self) -> f64 {
+        self.diagonal().map(f64::ln).sum()
     }
 
     pub fn is_finite(&self) -> bool {

@@ -1,7 +1,7 @@
 //! Random numbers for the families that draw outside a model.
 
 use ppl_core::Result;
-use ppl_core::internal::mix;
+use ppl_core::internal::{chain, mix};
 use rand::{RngExt, SeedableRng};
 
 use crate::errors::error;
@@ -18,13 +18,7 @@ pub(crate) fn stream(seed: u64, index: usize) -> Rng {
 
 /// A position, with a chance in proportion to its weight. One weight must be positive.
 pub(crate) fn choose(weights: &[f64], rng: &mut Rng) -> usize {
-    let mut left = rng.random::<f64>() * weights.iter().sum::<f64>();
-    let passed = weights.iter().position(|weight| {
-        left -= weight;
-        left < 0.0
-    });
-    // Rounding may leave a little over.
-    passed.or_else(|| weights.iter().rposition(|&weight| weight > 0.0)).unwrap_or(0)
+    chain::choose(weights, rng.random::<f64>() * weights.iter().sum::<f64>())
 }
 
 pub(crate) fn check_drawn(rows: usize, width: usize) -> Result<()> {
@@ -35,4 +29,8 @@ pub(crate) fn check_drawn(rows: usize, width: usize) -> Result<()> {
             "{rows} draws of {width} numbers are past the limit of {MAX_DRAWN} numbers; ask for fewer"
         )),
     }
+}
+
+pub(crate) fn normals(count: usize, rng: &mut Rng) -> Vec<f64> {
+    rng.sample_iter(rand_distr::StandardNormal).take(count).collect()
 }

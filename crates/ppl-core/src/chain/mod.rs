@@ -15,6 +15,7 @@ pub use likelihood::hmm_log_likelihood;
 pub(crate) use likelihood::{Validity, count_states, log_likelihood};
 pub use links::{Links, Pattern};
 pub use logarithmic::predict;
+pub use path::choose;
 pub(crate) use path::draw_path;
 
 use crate::Value;

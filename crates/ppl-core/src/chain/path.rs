@@ -56,8 +56,8 @@ impl Workspace for Walk {
     }
 }
 
-/// What rounding leaves over goes to the last state that is possible.
-fn choose(probabilities: &[f64], mut uniform: f64) -> usize {
+/// The position at which the running sum passes `uniform`. What rounding leaves over goes to the last that is possible.
+pub fn choose(probabilities: &[f64], mut uniform: f64) -> usize {
     let passes = |probability: &f64| {
         uniform -= probability;
         uniform < 0.0

@@ -33,7 +33,7 @@ use pool::Pool;
 pub(crate) use schedule::{Role, Schedule};
 use shares::Shares;
 use tape::Tape;
-pub(crate) use vector_math::exponentiate;
+pub use vector_math::exponentiate;
 
 enum Step {
     /// With its position among the tapes.

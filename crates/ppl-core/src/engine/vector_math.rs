@@ -83,7 +83,7 @@ pub(super) fn exp<S: Simd>(simd: S, x: S::f64s) -> S::f64s {
 }
 
 /// Replaces each number by its exponential.
-pub(crate) fn exponentiate(numbers: &mut [f64]) {
+pub fn exponentiate(numbers: &mut [f64]) {
     struct Exponentiate<'a>(&'a mut [f64]);
 
     impl WithSimd for Exponentiate<'_> {

@@ -20,5 +20,5 @@ pub use qr::Qr;
 pub use roots::{Rotation, semidefinite_root};
 pub(crate) use spectral::symmetric_eigenvalues;
 pub use spectral::{orthonormalize, symmetric_eigen};
-pub use triangular::{cholesky, solve_lower};
+pub use triangular::{cholesky, invert_from_cholesky, solve_lower};
 pub use vector::{add_scaled, dot};

@@ -136,3 +136,19 @@ fn assert_orthonormal(rows: &[f64], width: usize) {
     let identity: Vec<f64> = (0..n * n).map(|at| f64::from(at % (n + 1) == 0)).collect();
     assert_close(&by_definition(rows, rows, [n, width, n], [false, true]), &identity);
 }
+
+#[test]
+fn a_matrix_of_several_panels_is_factored_and_inverted() {
+    for n in [0, 1, 17, 128, 129, 300] {
+        let mut l = lower(n, 5);
+        l.iter_mut().step_by(n + 1).for_each(|entry| *entry += 10.0);
+        let mut matrix = vec![0.0; n * n];
+        matmul(&mut matrix, &l, &l, [n; 3], [false, true]);
+        let mut factor = with_nan_above(matrix.clone(), n);
+        assert!(cholesky(&mut factor, n));
+        assert_close(&factor, &l);
+        invert_from_cholesky(&mut factor, n);
+        matmul(&mut l, &factor, &matrix, [n; 3], [false; 2]);
+        assert_close(&l, &(0..n * n).map(|at| f64::from(at % (n + 1) == 0)).collect::<Vec<_>>());
+    }
+}

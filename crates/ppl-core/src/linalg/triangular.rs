@@ -1,12 +1,14 @@
-//! The Cholesky factorisation and triangular solves.
+//! The Cholesky factorisation, triangular solves, and the inverse.
 
 use faer::MatMut;
 
-use super::product::{subtract_product, view};
+use super::product::{matmul, subtract_product, view};
 use super::vector::{add_scaled, dot};
 
 /// Rows or columns handled by plain loops between two matrix products.
 const BLOCK: usize = 16;
+/// Columns that go through one product with all the others, which is wide enough not to wait for memory.
+const PANEL: usize = 8 * BLOCK;
 
 /// Replaces the symmetric `matrix` (n × n) by its lower Cholesky factor.
 ///
@@ -16,11 +18,13 @@ pub fn cholesky(matrix: &mut [f64], n: usize) -> bool {
     let matrix = &mut matrix[..n * n];
     for start in (0..n).step_by(BLOCK) {
         let end = n.min(start + BLOCK);
+        let panel = start - start % PANEL;
+        let (from, width) = if start == panel { (0, PANEL.min(n - start)) } else { (panel, end - start) };
         if start > 0 {
             let below = MatMut::from_row_major_slice_mut(&mut matrix[start * n..], n - start, n);
             let (done, rest) = below.split_at_col_mut(start);
-            let (done, panel) = (done.as_ref(), rest.subcols_mut(0, end - start));
-            subtract_product(panel, done, done.subrows(0, end - start).transpose());
+            let done = done.as_ref().subcols(from, start - from);
+            subtract_product(rest.subcols_mut(0, width), done, done.subrows(0, width).transpose());
         }
         // Column by column, so that the entries in the inner loop do not wait for one another.
         for j in start..end {
@@ -39,6 +43,34 @@ pub fn cholesky(matrix: &mut [f64], n: usize) -> bool {
         }
     }
     true
+}
+
+/// Replaces a lower Cholesky `factor` (n × n) by the whole inverse of the matrix that it came from.
+///
+/// By Takahashi's recurrence, from the last panel back: it needs no second matrix, and is nearly all products.
+pub fn invert_from_cholesky(factor: &mut [f64], n: usize) {
+    for start in (0..n).step_by(PANEL).rev() {
+        let end = n.min(start + PANEL);
+        let (width, rest) = (end - start, n - end);
+        let panel: Vec<f64> = (start..n).flat_map(|row| &factor[row * n..][start..end]).copied().collect();
+        let (corner, below) = panel.split_at(width * width);
+        let mut inverse: Vec<f64> = (0..width * width).map(|at| f64::from(at % (width + 1) == 0)).collect();
+        solve_lower(corner, &mut inverse, width, width, false);
+        let [mut gains, mut side] = [(); 2].map(|()| vec![0.0; rest * width]);
+        matmul(&mut gains, below, &inverse, [rest, width, width], [false; 2]);
+        let known = view(factor, n, n, false).submatrix(end, end, rest, rest);
+        let gains = view(&gains, rest, width, false);
+        subtract_product(MatMut::from_row_major_slice_mut(&mut side, rest, width), known, gains);
+        let mut corner = vec![0.0; width * width];
+        matmul(&mut corner, &inverse, &inverse, [width; 3], [true, false]);
+        let out = MatMut::from_row_major_slice_mut(&mut corner, width, width);
+        subtract_product(out, gains.transpose(), view(&side, rest, width, false));
+        for (row, entries) in (start..n).zip(corner.chunks_exact(width).chain(side.chunks_exact(width))) {
+            for (column, &entry) in (start..=row).zip(entries) {
+                (factor[row * n + column], factor[column * n + row]) = (entry, entry);
+            }
+        }
+    }
 }
 
 /// Replaces `b` (n × `columns`) by the solution of `L x = b`, or of `L' x = b` if `transpose`.

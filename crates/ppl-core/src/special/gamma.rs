@@ -58,7 +58,8 @@ fn reflected_polygamma(order: u8, x: f64) -> f64 {
     if nearest.is_infinite() { nearest } else { left + right + sign * polygamma(order, 1.0 - x) }
 }
 
-fn digamma(mut x: f64) -> f64 {
+/// The digamma function, for `x` from 0 up.
+pub fn digamma(mut x: f64) -> f64 {
     const ROOT: f64 = 1.461_632_144_968_362_2;
     const ROOT_REMAINDER: f64 = 9.549_995_429_965_697e-17;
     if (x - ROOT).abs() < 0.005 {

@@ -22,10 +22,10 @@ mod von_mises;
 pub(crate) use bessel::{
     BESSEL_SWITCH, bessel_expansion, bessel_series, log_rice_tail, log_rice_tail_gradient,
 };
-pub use gamma::polygamma;
 pub(crate) use gamma::{ASYMPTOTIC_START, DIGAMMA_SERIES};
 #[cfg(feature = "burn-0-22")]
 pub(crate) use gamma::{BERNOULLI, STIRLING_SERIES};
+pub use gamma::{digamma, polygamma};
 pub use incomplete_beta::{log_beta_i, log_beta_i_gradient};
 pub use incomplete_gamma::{
     log_gamma_p, log_gamma_p_gradient, log_gamma_q, log_gamma_q_gradient, log_gamma_quantile_slope,

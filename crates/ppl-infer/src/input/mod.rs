@@ -31,6 +31,11 @@ impl Source {
         Self("the text".to_owned())
     }
 
+    /// A file that the caller reads.
+    pub fn file(path: &Path) -> Self {
+        Self(format!("`{}`", path.display()))
+    }
+
     /// The text of a file, in UTF-8 or whatever its byte-order mark says.
     pub fn read(path: &Path) -> Result<(Self, String)> {
         Self::decode(path, encoding_rs::UTF_8)
@@ -38,8 +43,7 @@ impl Source {
 
     fn decode(path: &Path, encoding: &'static encoding_rs::Encoding) -> Result<(Self, String)> {
         let bytes = std::fs::read(path).map_err(|cause| io_error("read", path, cause))?;
-        let (source, (text, _, is_damaged)) =
-            (Self(format!("`{}`", path.display())), encoding.decode(&bytes));
+        let (source, (text, _, is_damaged)) = (Self::file(path), encoding.decode(&bytes));
         match text.find(|c| c == '\0' || (is_damaged && c == char::REPLACEMENT_CHARACTER)) {
             Some(place) => Err(source.at(
                 1 + text[..place].matches('\n').count(),

@@ -46,7 +46,8 @@ pub(crate) use random_walk::RandomWalk;
 pub(crate) use rejuvenate::Rejuvenator;
 pub(crate) use riemannian::{Curvature, Riemannian};
 pub(crate) use scout::scout;
-pub(crate) use settings::{Algorithm, Settings, check_count, check_iterations, check_positive, invalid};
+pub(crate) use settings::{Algorithm, Settings, check_iterations, invalid};
+pub use settings::{check_count, check_positive};
 pub(crate) use slice::{Slice, elliptical_step, whole_step};
 
 /// The generator that each chain owns.

@@ -134,7 +134,8 @@ impl Settings {
     }
 }
 
-pub(crate) fn check_count(name: &str, value: usize, least: usize, most: usize) -> Result<()> {
+/// Fails unless a setting is from `least` to `most`.
+pub fn check_count(name: &str, value: usize, least: usize, most: usize) -> Result<()> {
     if value > most {
         return Err(Error::new(
             ErrorKind::TooLarge,
@@ -148,7 +149,8 @@ pub(crate) fn check_iterations(name: &str, value: usize) -> Result<()> {
     check_count(name, value, 1, MAX_ITERATIONS)
 }
 
-pub(crate) fn check_positive(name: &str, value: f64) -> Result<()> {
+/// Fails unless a setting is positive and finite.
+pub fn check_positive(name: &str, value: f64) -> Result<()> {
     if value > 0.0 && value.is_finite() { Ok(()) } else { Err(invalid(name, value, "positive and finite")) }
 }
 

@@ -4,8 +4,6 @@ use std::path::Path;
 
 use ppl_core::dist::{DistributionExt, Mixture, MultivariateNormal, Normal};
 use ppl_core::{Array, Data, Result};
-use rand::RngExt;
-use rand_distr::StandardNormal;
 use serde::{Deserialize, Serialize};
 
 use super::component::{Component, Covariance, assign};
@@ -13,7 +11,7 @@ use crate::accuracy::{Accuracy, Convergence};
 use crate::errors::error;
 use crate::logs::{first_largest, log_total};
 use crate::passes::check_result;
-use crate::random::{check_drawn, choose, stream};
+use crate::random::{check_drawn, choose, normals, stream};
 use crate::rows::Rows;
 use crate::stored::{Entries, Stored};
 
@@ -98,7 +96,7 @@ impl FittedMixture {
         check_drawn(rows, self.width())?;
         let (weights, mut rng, mut values) = (self.weights(), stream(seed, 0), Vec::new());
         for _ in 0..rows {
-            let noise: Vec<f64> = (0..self.width()).map(|_| rng.sample(StandardNormal)).collect();
+            let noise = normals(self.width(), &mut rng);
             values.extend(self.components[choose(&weights, &mut rng)].point(&noise));
         }
         Array::new([rows, self.width()], values)

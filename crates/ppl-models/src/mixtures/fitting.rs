@@ -134,7 +134,7 @@ impl GaussianMixture {
     fn climb(&self, x: &[f64], width: usize, seed: u64, restart: usize) -> Result<FittedMixture> {
         let (count, rows) = (self.components, x.len() / width);
         let mut shares = vec![0.0; rows * count];
-        let clusters = k_means(x, width, count, &mut stream(seed, restart));
+        let (clusters, _) = k_means(x, width, count, &mut stream(seed, restart));
         clusters.into_iter().enumerate().for_each(|(row, cluster)| shares[row * count + cluster] = 1.0);
         let (mut components, mut objectives) = (Vec::new(), Vec::<f64>::new());
         let accuracy = Accuracy::iterate(self.max_iterations, self.tolerance, || {

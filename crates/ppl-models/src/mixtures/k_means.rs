@@ -11,8 +11,8 @@ fn distance(a: &[f64], b: &[f64]) -> f64 {
     a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
 }
 
-/// The cluster of each row of `x`, by Lloyd's iteration from greedy k-means++ centres.
-pub(crate) fn k_means(x: &[f64], width: usize, count: usize, rng: &mut Rng) -> Vec<usize> {
+/// The cluster of each row of `x` and the centre of each cluster, by Lloyd's iteration from greedy k-means++ centres.
+pub(crate) fn k_means(x: &[f64], width: usize, count: usize, rng: &mut Rng) -> (Vec<usize>, Vec<f64>) {
     let rows = || x.chunks_exact(width);
     let row = |index: usize| &x[index * width..][..width];
     let mut centres = row(rng.random_range(0..rows().len())).to_vec();
@@ -56,5 +56,5 @@ pub(crate) fn k_means(x: &[f64], width: usize, count: usize, rng: &mut Rng) -> V
             add_scaled(&mut centres[cluster * width..], 1.0 / sizes[cluster], own)
         });
     }
-    clusters
+    (clusters, centres)
 }

@@ -4,7 +4,7 @@ use std::f64::consts::{LN_2, PI};
 
 use libm::lgamma;
 use ppl_core::Result;
-use ppl_core::internal::special::polygamma;
+use ppl_core::internal::special::digamma;
 
 use super::component::{Component, Covariance, Moments};
 use crate::errors::check_prior;
@@ -99,8 +99,4 @@ impl MixturePrior {
         }
         Some(update)
     }
-}
-
-fn digamma(x: f64) -> f64 {
-    polygamma(0, x)
 }

@@ -148,7 +148,7 @@ impl Emission for MixtureEmission {
         let rows: Vec<f64> = own.iter().flat_map(|&row| &standard[row * width..][..width]).copied().collect();
         let (mut clusters, even) = (vec![None; weights.len()], 1.0 / self.components as f64);
         own.into_iter()
-            .zip(k_means(&rows, width, self.components, &mut random.0))
+            .zip(k_means(&rows, width, self.components, &mut random.0).0)
             .for_each(|(row, own)| clusters[row] = Some(own));
         self.fit_shares(state, observations, weights, |row, component| {
             clusters[row].map_or(even, |own| f64::from(own == component))

@@ -195,7 +195,7 @@ impl StickyHdpHmm {
         let (batch, mut random) =
             (Batch::new(&Hmm::ergodic(blank(1)?)?, series)?.for_fitting()?, Random(stream(seed, 0)));
         let (observations, steps) = (&batch.observations, batch.steps());
-        let mut owners = k_means(
+        let (mut owners, _) = k_means(
             &observations.standardized(),
             observations.values().len() / observations.len(),
             states,

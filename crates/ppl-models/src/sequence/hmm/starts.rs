@@ -34,9 +34,9 @@ pub(super) fn start<E: Emission>(
             .collect();
         Some(batch.present.iter().map(|&step| pieces[step]).collect())
     } else {
-        restart
-            .is_multiple_of(2)
-            .then(|| k_means(&batch.observations.standardized(), hmm.emission.width(), states, &mut random.0))
+        restart.is_multiple_of(2).then(|| {
+            k_means(&batch.observations.standardized(), hmm.emission.width(), states, &mut random.0).0
+        })
     };
     for state in 0..states {
         let len = (count / (4 * states)).clamp(count.min(5), 20 * hmm.emission.width() + 5);

@@ -1,7 +1,7 @@
 import unittest
 
 from runner.processes import BenchmarkError
-from runner.sequence import speedup
+from runner.sides import speedup
 
 
 class SpeedupTest(unittest.TestCase):
