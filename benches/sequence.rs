@@ -10,6 +10,7 @@ mod timing;
 use std::path::{Path, PathBuf};
 
 use clap::{Parser, Subcommand};
+use ppl::models::outliers::Detection;
 use ppl::models::sequence::*;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
@@ -125,8 +126,8 @@ fn profile_auroc(folder: &Path) -> Result<f64> {
     {
         others.push(profile.score(protein)?);
     }
-    let wins = |globin| profile.score(globin).map(|own| others.iter().filter(|&&other| own > other).count());
-    Ok(globins.iter().map(wins).sum::<ppl::Result<usize>>()? as f64 / (globins.len() * others.len()) as f64)
+    let scores = globins.iter().map(|globin| profile.score(globin)).collect::<ppl::Result<Vec<f64>>>()?;
+    Ok(Detection::new(others, scores)?.auroc())
 }
 
 fn accuracies(data: &Path) -> Result<Value> {

@@ -53,12 +53,13 @@ pub use ppl_infer::{
 
 /// Ready-made models: [`graphical`](models::graphical) and [`sequence`](models::sequence) models, Bayesian [`classifiers`](models::classifiers), Gaussian
 /// [`mixtures`](models::mixtures), [`topics`](models::topics), Gaussian processes in [`gp`](models::gp), [`conjugate`](models::conjugate) families,
-/// [`decisions`](models::decisions), Bayesian [`neural`](models::neural) networks, the variational autoencoder, and readers for their data.
+/// [`decisions`](models::decisions), Bayesian [`neural`](models::neural) networks, [`generative`](models::generative) models, the
+/// [`calibration`](models::calibration) of probabilities, scores of [`outliers`](models::outliers), and readers for their data.
 pub mod models {
     #[doc(inline)]
     pub use ppl_models::{
-        Accuracy, classifiers, conjugate, datasets, decisions, generative, gp, graphical, mixtures, neural,
-        sequence, topics,
+        Accuracy, calibration, classifiers, conjugate, datasets, decisions, generative, gp, graphical,
+        mixtures, neural, outliers, sequence, topics,
     };
 }
 
@@ -124,6 +125,8 @@ mod guides {
     struct GaussianProcesses;
     #[doc = include_str!("../docs/decisions.md")]
     struct Decisions;
+    #[doc = include_str!("../docs/calibration.md")]
+    struct Calibrating;
     #[cfg(feature = "flex")]
     #[doc = include_str!("../docs/devices.md")]
     struct Devices;

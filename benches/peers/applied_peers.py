@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+
 from sequence_peers import timed
 
 ALPHA, ETA, SWEEPS = 0.1, 0.01, 1000

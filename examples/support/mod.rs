@@ -27,7 +27,7 @@ pub struct Options {
     pub device: Device,
     /// The folder for the pictures
     #[arg(long, default_value = "target/pictures")]
-    out: PathBuf,
+    pub out: PathBuf,
     /// The seed of the data and the fits
     #[arg(long, default_value_t = 1)]
     pub seed: u64,

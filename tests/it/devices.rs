@@ -5,6 +5,7 @@ use ppl::{CancelToken, ErrorKind, Warning};
 
 use crate::common::{assert_error, assert_moments, series};
 use crate::enumeration::inference::summed_sites_are_sampled;
+use crate::generative::generative_models_train_as_on_the_native_engine;
 use crate::neural_support::assert_near;
 use crate::scan::simulation::{a_loop_is_sampled_and_fitted, simulated_series_have_their_moments};
 
@@ -178,6 +179,7 @@ macro_rules! on_device {
             hmc_finds_the_posterior,
             chees_finds_the_posterior,
             a_flow_has_the_native_density,
+            generative_models_train_as_on_the_native_engine,
             threads_do_not_change_the_draws_of_many_chains,
             a_model_that_branches_is_sampled,
             a_rejected_point_affects_only_its_own_chain,

@@ -104,7 +104,7 @@ pub mod internal {
     pub use crate::array::unravel;
     pub use crate::diagram::dot_label;
     pub use crate::dist::bound::is_missing_value;
-    pub use crate::dist::flow::{describe_flow, push_flow};
+    pub use crate::dist::flow::{FlowDesign, describe_flow, push_flow};
     pub use crate::elimination::{Couplings, Elimination, Least};
     pub use crate::engine::exponentiate;
     pub use crate::error::{EvalError, unknown_site};

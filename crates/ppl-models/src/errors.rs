@@ -4,7 +4,7 @@ use std::path::Path;
 
 use ppl_core::internal::io_error;
 use ppl_core::{Error, ErrorKind, Result};
-pub(crate) use ppl_infer::internal::{check_between, check_positive};
+pub(crate) use ppl_infer::internal::{check_between, check_mass, check_positive};
 
 macro_rules! error {
     ($kind:ident, $($message:tt)+) => {
@@ -50,15 +50,5 @@ pub(crate) fn check_finite(setting: &str, value: f64) -> Result<()> {
     match value.is_finite() {
         true => Ok(()),
         false => Err(error!(InvalidArgument, "`{setting}` is {value}, but must be finite")),
-    }
-}
-
-/// For the probability that an interval holds.
-pub(crate) fn check_mass(mass: f64) -> Result<()> {
-    match mass > 0.0 && mass < 1.0 {
-        true => Ok(()),
-        false => {
-            Err(error!(InvalidArgument, "`mass` is {mass}, but must be above 0 and below 1, such as 0.95"))
-        }
     }
 }

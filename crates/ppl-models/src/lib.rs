@@ -1,6 +1,8 @@
 //! Ready-made model families, and readers for their data. Use them through the `ppl-kit` package.
 
 mod accuracy;
+pub mod calibration;
+mod classes;
 pub mod classifiers;
 pub mod conjugate;
 pub mod datasets;
@@ -14,6 +16,7 @@ mod matrix;
 pub mod mixtures;
 mod names;
 pub mod neural;
+pub mod outliers;
 mod passes;
 mod random;
 mod rows;

@@ -20,6 +20,10 @@ pub(crate) fn first_largest(numbers: &[f64]) -> usize {
         .fold(0, |best, position| if numbers[position] > numbers[best] { position } else { best })
 }
 
+pub(crate) fn log_sigmoid(logit: f64) -> f64 {
+    logit.min(0.0) - (-logit.abs()).exp().ln_1p()
+}
+
 pub(crate) fn entropy(probabilities: &[f64]) -> f64 {
     -probabilities.iter().filter(|&&p| p > 0.0).map(|p| p * p.ln()).sum::<f64>()
 }

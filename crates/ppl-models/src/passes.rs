@@ -23,6 +23,10 @@ pub(crate) fn check_result(shape: &[usize]) -> Result<()> {
     }
 }
 
+pub(crate) fn overflow(row: usize) -> ppl_core::Error {
+    error!(Numerical, "the network overflows on row {row}; is that on the scale of the training data?")
+}
+
 pub(crate) struct Passes<'a> {
     pub device: &'a Device,
     pub seed: u64,
@@ -63,10 +67,7 @@ impl Passes<'_> {
                 let (outputs, ()) = evaluator.eval(&inputs)?;
                 for (row, output) in (first..first + own).zip(outputs.chunks_exact(outputs.len() / size)) {
                     if !output.iter().all(|x| x.is_finite()) {
-                        return Err(error!(
-                            Numerical,
-                            "the network overflows on row {row}; is that on the scale of the training data?"
-                        ));
+                        return Err(overflow(row));
                     }
                     take(pass, row, output);
                 }

@@ -86,7 +86,7 @@ fn sd_or_one(variance: f64, center: f64) -> f64 {
 }
 
 /// The mean and the variance of each column.
-fn column_moments(rows: &Rows, columns: usize) -> Result<(Vec<f64>, Vec<f64>)> {
+pub(crate) fn column_moments(rows: &Rows, columns: usize) -> Result<(Vec<f64>, Vec<f64>)> {
     let center = column_means(rows, columns, |x, _| x);
     let variance = column_means(rows, columns, |x, column| (x - center[column]).powi(2));
     match variance.iter().position(|variance| !variance.is_finite()) {

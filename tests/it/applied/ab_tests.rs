@@ -69,6 +69,9 @@ fn the_lift_of_rates_of_events_is_a_scaled_beta_prime() {
     let test = AbTest::new([("A", arm(0.5, 2.0)), ("B", arm(30.0, 50.0))]).unwrap();
     let ratio = |level: f64| Beta::new(30.0, 0.5).quantile(level).logit().exp().item() * 2.0 / 50.0 - 1.0;
     assert_within(&ends(test.lift("B", "A", 0.8)), &[0.1, 0.5, 0.9].map(ratio), 1e-7);
+    // Half of this prior lies below the smallest f64.
+    let vague = AbTest::new([("A", arm(0.001, 0.001)), ("B", arm(0.001, 0.001))]).unwrap();
+    assert!(vague.lift("B", "A", 0.9).unwrap().median.abs() < 1e-4);
 }
 
 #[test]
@@ -120,7 +123,7 @@ fn bad_arms_are_named() {
         &["arm `A`", "NaN at index [2]"],
     );
     assert_error(AbTest::means([("A", [1.0, 2.0])]), ErrorKind::InvalidArgument, &["three values"]);
-    assert_error(AbTest::means([("A", [1.0; 3])]), ErrorKind::InvalidArgument, &["`sd` is 0"]);
+    assert_error(AbTest::means([("A", [1.0; 3])]), ErrorKind::InvalidArgument, &["every value is 1"]);
     let test = AbTest::rates([("A", 1, 2), ("B", 1, 2)]).unwrap();
     assert_error(test.lift("C", "A", 0.9), ErrorKind::UnknownSite, &["`C`", "`A`, `B`"]);
     assert_error(test.lift("B", "A", 95.0), ErrorKind::InvalidArgument, &["`mass`"]);

@@ -212,3 +212,21 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_flat_intercept_ignores_the_level_and_takes_a_degree_of_freedom() {
+    let prior = BayesianRegression::ridge(1, 1.0, NoiseVariance::inverse_gamma(1.0, 1.0))
+        .unwrap()
+        .with_intercept()
+        .unwrap();
+    for level in [0.0, 1.7e9] {
+        // With no slope to learn, two targets say only that their difference of 2 is normal, with twice the noise's variance.
+        let fit = prior.update(0.0, level).unwrap().update(0.0, level + 2.0).unwrap();
+        let found = [fit.log_evidence(), fit.variance_posterior().unwrap().mean().item()];
+        assert_within(
+            &found,
+            &[StudentT::new(2.0, 0.0, 2_f64.sqrt()).log_prob(2.0).item(), (1.0 + 1.0) / (1.5 - 1.0)],
+            1e-6,
+        );
+    }
+}

@@ -58,7 +58,7 @@ fn a_bad_entry_is_named() {
 #[test]
 fn text_is_split_folded_and_pruned() {
     let tokenizer = Tokenizer::english();
-    assert_eq!(tokenizer.tokens("CAFE\u{301} ﬁsh; it’s 3.5 km — B2B, x"), ["café", "fish", "km", "b2b"]);
+    assert_eq!(tokenizer.tokens("CAFE\u{301} ﬁsh; we’re 3.5 km — B2B, x"), ["café", "fish", "km", "b2b"]);
     let texts = ["Rain, rain and wind", "The wind", "of the", "Wind on the sail, rain"];
     let corpus = tokenizer.corpus(texts).unwrap();
     assert_eq!(tokenizer.read_lines(file(texts.join("\r\n\r\n"))).unwrap(), corpus);

@@ -127,3 +127,20 @@ fn what_an_approximation_cannot_do_is_refused() {
         &["row 1", "column 1", "`boundary`"],
     );
 }
+
+#[test]
+fn waves_give_the_exact_doubt_where_data_is_dense() {
+    let x: Vec<f64> = (0..300).map(|row| f64::from(row) / 30.0).collect();
+    let process = GaussianProcess::new(Kernel::matern52(9.0).variance(20.0)).noise(0.01);
+    let covariance = |process: GaussianProcess| {
+        process.condition(&x, &x).unwrap().covariance([5.0, 5.01]).unwrap().to_f64().into_owned()
+    };
+    let (exact, found) = (
+        covariance(process.clone()),
+        covariance(process.approximation(Approximation::hilbert(200).boundary(3.0))),
+    );
+    assert!(
+        found.iter().zip(&exact).all(|(own, exact)| (own / exact - 1.0).abs() < 0.01),
+        "{found:?} against {exact:?}"
+    );
+}

@@ -211,3 +211,23 @@ proptest! {
         prop_assert!(fit.draw(&new, 1, 1).unwrap().to_f64().iter().all(|own| own.is_finite()));
     }
 }
+
+#[test]
+fn the_order_of_a_product_does_not_matter_at_any_scale() {
+    let x: Vec<f64> = (1..=40).map(|row| 2e5 * f64::from(row)).collect();
+    let y: Vec<f64> =
+        x.iter().zip(series(40)).map(|(x, noise)| x / 8e6 * (x / 1e6).sin() + 0.02 * noise).collect();
+    let fit = |kernel| GaussianProcess::new(kernel).fit(&x, &y).unwrap().log_marginal_likelihood();
+    assert_within(
+        &[fit(Kernel::rbf(1.0) * Kernel::linear())],
+        &[fit(Kernel::linear() * Kernel::rbf(1.0))],
+        1e-5,
+    );
+}
+
+#[test]
+fn a_column_can_give_each_row_its_own_noise() {
+    let kernel = Kernel::constant().variance(1e6) + Kernel::white() * Kernel::linear().on([0]);
+    let at = GaussianProcess::new(kernel).condition([1.0, 2.0], [0.0, 5.0]).unwrap().predict([0.0]).unwrap();
+    assert_within(&[at.mean()[0], at.variance()[0]], &[1.0, 0.8], 1e-3);
+}

@@ -34,7 +34,7 @@ fn a_latent_process_with_normal_noise_has_the_posterior_of_the_regression() {
     for approximation in [
         None,
         Some(Approximation::inducing_at([&X[..], &NEW].concat())),
-        Some(Approximation::hilbert(40).boundary(4.0)),
+        Some(Approximation::hilbert(40).boundary(4.0).covering(X)),
     ] {
         let fit = Nuts::new().seed(1).run(&regression(approximation.as_ref(), false)).unwrap();
         let predicted = Predictive::new(&fit).seed(2).run(&regression(approximation.as_ref(), true)).unwrap();
@@ -73,7 +73,7 @@ fn sampled_hyperparameters_have_the_posterior_that_a_grid_gives() {
     };
     let mut sums = [0.0; 7];
     for point in combinations(&[25, 30]) {
-        // The length scale is uniform, and the noise has the default prior.
+        // The length scale is uniform, and the noise log-normal.
         let (length, z) = (0.55 + 0.1 * point[0] as f64, 0.3 * point[1] as f64 - 5.0);
         let noise = 0.1 * (2.0 * z).exp();
         let fit = process(length.into(), noise.into()).condition(X, Y).unwrap();
@@ -92,7 +92,9 @@ fn sampled_hyperparameters_have_the_posterior_that_a_grid_gives() {
     let [length, noise, f] = [1, 3, 5]
         .map(|at| [sums[at] / sums[0], (sums[at + 1] / sums[0] - (sums[at] / sums[0]).powi(2)).sqrt()]);
     let bounded = Hyperparameter::new(1.0).within(0.5, 3.0).prior(Uniform::new(0.5, 3.0));
-    let fit = process(bounded, 0.1.into()).sample(X, Y, &Nuts::new().seed(1)).unwrap();
+    let fit = process(bounded, Hyperparameter::new(0.1).prior(LogNormal::new(0.1_f64.ln(), 2.0)))
+        .sample(X, Y, &Nuts::new().seed(1))
+        .unwrap();
     assert_moments(fit.draws(), "rbf.length_scale", &length[..1], &length[1..]);
     let drawn = fit.draws().site("noise").unwrap();
     assert!((drawn.mean()[0] - noise[0]).abs() < 4.0 * drawn.mcse_mean()[0].unwrap());
@@ -152,4 +154,32 @@ fn mistakes_in_a_model_give_its_line() {
         ErrorKind::InvalidArgument,
         &["NaN at index [1]"],
     );
+}
+
+#[test]
+fn an_approximation_keeps_its_basis_on_other_inputs() {
+    let values = |x: &[f64], basis: &Approximation| {
+        let model = Model::new(|| {
+            deterministic!("f", LatentGp::approximate("f", &Kernel::rbf(1.0), x, basis).values())
+        });
+        model.seed(1).trace().map(|trace| trace.site("f").unwrap().value().to_f64().into_owned())
+    };
+    for basis in [Approximation::hilbert(9), Approximation::inducing(3)] {
+        assert_error(values(&X, &basis), ErrorKind::InvalidArgument, &["`.covering(x)`"]);
+        let basis = basis.covering(X);
+        assert_all_close(&values(&X[2..4], &basis).unwrap(), &values(&X, &basis).unwrap()[2..4]);
+    }
+    assert_error(
+        values(&series(1_000_001), &Approximation::inducing_at(series(100))),
+        ErrorKind::TooLarge,
+        &["pairs"],
+    );
+}
+
+#[test]
+fn default_priors_reach_the_scale_of_the_data_from_a_placeholder() {
+    let x: Vec<f64> = (0..20).map(|row| 100.0 * f64::from(row)).collect();
+    let y: Vec<f64> = x.iter().zip(series(20)).map(|(x, noise)| (x / 300.0).sin() + 0.03 * noise).collect();
+    let fit = GaussianProcess::new(Kernel::rbf(1.0)).sample(&x, &y, &Nuts::new().draws(100).seed(1)).unwrap();
+    assert_within(fit.predict([450.0]).unwrap().mean(), &[1.5_f64.sin()], 0.05);
 }

@@ -4,7 +4,6 @@ mod ab_tests;
 mod bandits;
 mod conjugate;
 mod corpora;
-mod files;
 mod gp_approximations;
 mod gp_exact;
 mod gp_models;

@@ -237,6 +237,12 @@ fn coherence_is_gensims() {
 #[test]
 fn settings_are_checked() {
     let corpus = numbered(&[&[0, 1]], 2);
+    let words = Corpus::from_tokens([["rain"]]).unwrap();
+    assert_error(
+        Lda::new(1).sweeps(1).fit(&corpus).unwrap().perplexity(&words),
+        ErrorKind::InvalidArgument,
+        &["only ids"],
+    );
     assert_error(Lda::new(0).fit(&corpus), ErrorKind::InvalidArgument, &["`topics`"]);
     assert_error(Lda::new(2).alpha([1.0; 3]).fit(&corpus), ErrorKind::Shape, &["`alpha`", "2 topics"]);
     assert_error(Lda::new(2).eta([1.0, f64::NAN]).fit(&corpus), ErrorKind::InvalidArgument, &["`eta[1]`"]);

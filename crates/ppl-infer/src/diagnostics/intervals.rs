@@ -33,11 +33,12 @@ pub(super) fn sort(values: &[f64], sorted: &mut Vec<Ranked>) {
     }
 }
 
-pub(crate) fn check_mass(mass: f64) -> Result<()> {
+/// Fails unless it can be the probability that an interval holds.
+pub fn check_mass(mass: f64) -> Result<()> {
     if mass > 0.0 && mass < 1.0 {
         return Ok(());
     }
-    let message = format!("an interval's mass must lie strictly between 0 and 1, such as 0.89, not {mass}");
+    let message = format!("an interval's `mass` must lie strictly between 0 and 1, such as 0.89, not {mass}");
     Err(Error::new(ErrorKind::InvalidArgument, message))
 }
 

@@ -14,7 +14,7 @@ mod tests;
 
 use std::fmt;
 
-pub(crate) use self::intervals::check_mass;
+pub use self::intervals::check_mass;
 pub(crate) use self::moments::Moments;
 pub(crate) use self::pareto::{pareto_k, pareto_limit, pareto_smooth};
 pub(crate) use self::series::{Dependence, Series};

@@ -132,3 +132,23 @@ impl Plot {
         .draw()
     }
 }
+
+/// Accuracy against confidence, and the counts under it. A bin is its two ends, its count, its confidence and its accuracy.
+pub fn reliability_plot(title: &str, bins: &[[f64; 5]]) -> Result<Plot> {
+    let points: Points = bins.iter().map(|&[.., confidence, accuracy]| (confidence, accuracy)).collect();
+    let curve = vec![
+        Mark::Line(vec![(0.0, 0.0), (1.0, 1.0)], INK.mix(0.4), 1.0),
+        Mark::Line(points.clone(), MAIN.mix(1.0), 1.5),
+        Mark::Dots(points, MAIN.mix(1.0), 2.75),
+    ];
+    let bars = bins.iter().map(|&[lower, upper, count, ..]| {
+        Mark::under(vec![(lower, count), (upper, count)], 0.0, MAIN.mix(0.5))
+    });
+    let counts = bars.chain([Mark::Line(vec![(0.0, 0.0), (1.0, 0.0)], INK.mix(0.4), 1.0)]).collect();
+    let panel = |title, y_label: &str, marks| Panel {
+        y_label: y_label.to_owned(),
+        ..Panel::new(title, "confidence", marks)
+    };
+    let panels = vec![panel(title, "accuracy", curve), panel("", "predictions", counts)];
+    Figure { panels, columns: 1, size: (420.0, 300.0), legend: Vec::new() }.draw()
+}

@@ -13,6 +13,7 @@ use std::path::Path;
 use ppl_core::internal::write_atomically;
 use ppl_core::{Error, ErrorKind, Name, Result};
 
+pub use self::checks::reliability_plot;
 use crate::draws::{Column, Draws};
 
 /// A picture, which [`save`](Self::save) writes as SVG or PNG.

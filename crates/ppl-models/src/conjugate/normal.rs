@@ -133,6 +133,12 @@ impl NormalInverseGamma {
     /// The same from the values, which must not all be equal.
     pub fn from_values(values: impl Data) -> Result<Self> {
         let [count, mean, scatter] = summary(&reals("values", values, 1)?);
+        if count > 1.0 && scatter == 0.0 {
+            return Err(error!(
+                InvalidArgument,
+                "every value is {mean}, which says nothing of their variance; update a prior of your own"
+            ));
+        }
         Self::from_summary(count as usize, mean, (scatter / (count - 1.0)).sqrt())
     }
 

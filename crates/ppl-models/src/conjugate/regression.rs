@@ -14,8 +14,8 @@ use crate::errors::{check_between, check_mass, error};
 use crate::matrix::Matrix;
 use crate::random::{Rng, check_drawn, normals, stream};
 
-/// The precision of an intercept's prior, which is as good as flat.
-const VAGUE: f64 = 1e-12;
+/// The root of an intercept's precision before any data. It only keeps the factor invertible.
+const FLAT: f64 = 1e-60;
 
 /// What a [`BayesianRegression`] believes of the variance of its noise.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,15 +107,15 @@ impl BayesianRegression {
         Self::new(vec![0.0; columns], penalty, noise)
     }
 
-    /// Adds an intercept as the last coefficient, before any data. Its precision is 1e-12, so it is all but unpenalised; compare the
-    /// evidence only with that of models that have one too.
+    /// Adds an intercept as the last coefficient, before any data. Its prior is flat, so it takes a degree of freedom, and
+    /// the evidence can be compared only with that of models that have one too.
     pub fn with_intercept(&self) -> Result<Self> {
         if self.has_intercept || self.rows > 0.0 {
             return Err(error!(InvalidArgument, "an intercept can be added once, and before any `update`"));
         }
         let n = self.factor.rows;
         let factor = Matrix::from_fn(n + 1, n + 2, |row, column| match (row == n, column == n) {
-            (true, true) => VAGUE.sqrt(),
+            (true, true) => FLAT,
             (false, false) => self.factor.row(row)[column.min(n)],
             _ => 0.0,
         });
@@ -135,9 +135,12 @@ impl BayesianRegression {
             next.rotate_in(&mut row);
             squares += row[n] * row[n];
         }
-        let (count, NoiseVariance { shape, scale, is_known }) = (y.len() as f64, self.noise);
+        let (mut count, NoiseVariance { shape, scale, is_known }) = (y.len() as f64, self.noise);
         next.rows += count;
         next.log_evidence += self.factor.log_diagonal() - next.factor.log_diagonal();
+        if self.has_intercept && self.rows == 0.0 && count > 0.0 {
+            (count, next.log_evidence) = (count - 1.0, next.log_evidence - FLAT.ln());
+        }
         if is_known {
             next.log_evidence -= count * (LN_SQRT_2PI + 0.5 * scale.ln()) + 0.5 * squares / scale;
         } else {

@@ -157,23 +157,23 @@ impl AbTest {
 
     /// `(arm - baseline) / |baseline|`, with the interval that holds it with probability `mass`. 0.1 is a gain of 10%.
     pub fn lift(&self, arm: &str, baseline: &str, mass: f64) -> Result<Effect> {
-        self.effect(self.pair(arm, baseline)?, mass, f64::abs)
+        self.effect(self.pair(arm, baseline)?, mass, true)
     }
 
     /// `arm - baseline`, with the interval that holds it with probability `mass`.
     pub fn difference(&self, arm: &str, baseline: &str, mass: f64) -> Result<Effect> {
-        self.effect(self.pair(arm, baseline)?, mass, |_| 1.0)
+        self.effect(self.pair(arm, baseline)?, mass, false)
     }
 
-    /// Of the difference, in the `unit` that the baseline's value gives.
-    fn effect(&self, [own, other]: [Marginal; 2], mass: f64, unit: fn(f64) -> f64) -> Result<Effect> {
+    fn effect(&self, [own, other]: [Marginal; 2], mass: f64, is_lift: bool) -> Result<Effect> {
         check_mass(mass)?;
         let [[low, middle, high], [base_low, base, base_high]] =
             [own, other].map(|arm| [0.25, 0.5, 0.75].map(|level| arm.quantile(level)));
-        let scale = unit(base).max(unit(base_high)).max(1e-100);
+        let scale = if is_lift { base.abs().max(base_high.abs()).max(1e-300) } else { 1.0 };
         let below = |effect: f64| {
-            let bound = |value: f64| own.coordinate(value + effect * unit(value));
-            average(other, |u| own.log_tails(bound(other.value(u)))[0].exp())
+            let bound =
+                |u: f64| if is_lift { own.lifted(u, effect) } else { own.coordinate(own.value(u) + effect) };
+            average(other, |u| own.log_tails(bound(u))[0].exp())
         };
         let quantile = |level: f64| {
             crossing((middle - base) / scale, (high - low + base_high - base_low) / scale, |effect| {

@@ -10,6 +10,7 @@ use rand::RngExt;
 use rand_distr::{Gamma, Open01, StandardNormal};
 
 use super::quadrature::crossing;
+use crate::logs::log_sigmoid;
 use crate::random::Rng;
 
 /// Below this an exponential underflows, and a tail is its first term.
@@ -33,10 +34,6 @@ pub(super) enum Marginal {
         location: f64,
         scale: f64,
     },
-}
-
-fn log_sigmoid(u: f64) -> f64 {
-    u.min(0.0) - (-u.abs()).exp().ln_1p()
 }
 
 fn log_rest(log: f64) -> f64 {
@@ -82,6 +79,14 @@ impl Marginal {
             Self::Beta { .. } => value.max(0.0).ln() - (-value.min(1.0)).ln_1p(),
             Self::Gamma { .. } => value.max(0.0).ln(),
             Self::Real { .. } => value,
+        }
+    }
+
+    /// The coordinate of the value that lies `lift` times its size above that at `u`.
+    pub fn lifted(self, u: f64, lift: f64) -> f64 {
+        match self {
+            Self::Beta { .. } | Self::Gamma { .. } if u < DEEP => u + lift.max(-1.0).ln_1p(),
+            _ => self.coordinate(self.value(u) + lift * self.value(u).abs()),
         }
     }
 

@@ -8,6 +8,7 @@ use ppl_core::{Data, Result};
 use serde::{Deserialize, Serialize};
 
 use super::Likelihood;
+use super::common::trained_settings;
 use super::likelihood::Spelling;
 use crate::errors::{check_count, check_positive};
 use crate::neural::{Layer, Layers, Network, Plan, noise};
@@ -128,29 +129,7 @@ impl TrainedVae {
         Ok(Self { parts, stored, history, device })
     }
 
-    /// Where it computes. The default is where training did, or after loading the native engine.
-    #[must_use]
-    pub fn device(self, device: Device) -> Self {
-        Self { device, ..self }
-    }
-
-    /// Chooses the codes that are drawn, which are the same in every call. The default is the seed of training.
-    #[must_use]
-    pub fn seed(mut self, seed: u64) -> Self {
-        self.parts.header.seed = seed;
-        self
-    }
-
-    /// The loss at each step of training, for all examples together. It is empty after loading.
-    pub fn losses(&self) -> &[f64] {
-        &self.history.losses
-    }
-
-    /// How many steps of training changed nothing because the loss or its gradient was not finite. If it is more
-    /// than a few, lower the learning rate. It is 0 after loading.
-    pub fn skipped(&self) -> usize {
-        self.history.skipped
-    }
+    trained_settings!(parts.header.seed);
 
     /// The learned sd of the Gaussian likelihood, in the units of the data; `None` for another likelihood.
     pub fn noise_sd(&self) -> Option<f64> {

@@ -32,6 +32,7 @@ const CLUSTERED: usize = 20;
 pub struct Approximation {
     choice: Choice,
     boundary: f64,
+    covered: Option<Result<Array>>,
 }
 
 #[derive(Clone, Debug)]
@@ -75,17 +76,25 @@ impl Approximation {
         Self { boundary, ..self }
     }
 
-    fn of(choice: Choice) -> Self {
-        Self { choice, boundary: 1.5 }
+    /// Takes its clusters or its box from these inputs, and not from those that it is used on. A [`LatentGp`](super::LatentGp) needs
+    /// this, so that its latents mean the same when the model is run on new inputs. For a box, two opposite corners will do.
+    pub fn covering(self, x: impl Data) -> Self {
+        Self { covered: Some(x.to_array()), ..self }
     }
 
-    /// `x` is asked for only if it is needed.
-    pub(super) fn basis(
-        &self,
-        kernel: &Kernel,
-        width: usize,
-        x: impl FnOnce() -> Result<Rows>,
-    ) -> Result<Basis> {
+    fn of(choice: Choice) -> Self {
+        Self { choice, boundary: 1.5, covered: None }
+    }
+
+    pub(super) fn basis(&self, kernel: &Kernel, width: usize, inputs: Option<&Rows>) -> Result<Basis> {
+        let x = || match (&self.covered, inputs) {
+            (Some(covered), _) => Rows::new("covering", covered.clone()?)?.shaped(&[width]),
+            (None, Some(inputs)) => Ok(inputs.clone()),
+            (None, None) => Err(error!(
+                InvalidArgument,
+                "in a model, an approximation must not change with the inputs; make it once, with `.covering(x)` of the training inputs"
+            )),
+        };
         match &self.choice {
             Choice::Clustered(count) => {
                 check_between("inducing points", *count, 1, MAX_BASIS)?;

@@ -113,7 +113,7 @@ impl FittedGp {
     }
 
     /// The share of the prior variance at the inputs that an approximation gets wrong. Above 0.01, or near the share of the noise,
-    /// it needs more points or functions, or a wider box. Predictions count what is missed as uncertainty.
+    /// it needs more points or functions, or a wider box. Inducing points count what they miss as uncertainty, and waves do not.
     pub fn missed_variance(&self) -> f64 {
         self.missed_variance
     }

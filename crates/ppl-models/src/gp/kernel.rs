@@ -179,7 +179,7 @@ impl Kernel {
     }
 
     /// What multiplies it. Otherwise that is 1, and a fit starts it at the scale of the targets. Of the factors of a product that
-    /// have none given, at most one is learned.
+    /// have none given, at most one is learned. On a sum or a product it is one more factor, `constant`.
     pub fn variance(mut self, variance: impl Into<Hyperparameter>) -> Self {
         match &mut self.parts[..] {
             [part] => part.hyperparameters[0] = variance.into(),

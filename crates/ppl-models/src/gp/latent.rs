@@ -15,6 +15,7 @@ use crate::rows::Rows;
 
 /// A gradient through the factorisation holds some twenty matrices of this size.
 const MAX_ROWS: usize = 5000;
+const MAX_PAIRS: usize = 100_000_000;
 /// The share of the mean variance that is added to a diagonal.
 const JITTER: f64 = 1e-8;
 
@@ -84,7 +85,7 @@ fn data(x: Value) -> Result<Rows> {
     match varies(x) {
         true => Err(error!(
             Unsupported,
-            "this approximation needs inputs that are data; for latent ones use `Approximation::inducing_at`"
+            "the Hilbert-space approximation needs inputs that are data; for latent ones use inducing points"
         )),
         false => Rows::new("x", read(x)?),
     }
@@ -98,6 +99,9 @@ impl LatentGp {
     }
 
     /// The same with a latent for each inducing point or basis function, and any number of rows. What they cannot express is left out.
+    ///
+    /// Unless its points are given, the `approximation` needs [`covering`](Approximation::covering). Inducing points take about 45
+    /// bytes for each pair of a row and a point, of which there may be 10^8.
     #[track_caller]
     pub fn approximate(
         name: &str,
@@ -114,7 +118,7 @@ impl LatentGp {
     }
 
     /// The function at other inputs, given its values. An exact process draws what they leave open at a new site, `<name>.z`, so
-    /// call this only when predicting. The model must have the inputs that it was fitted to.
+    /// call this only when predicting. It must also still have the inputs that it was fitted to.
     #[track_caller]
     pub fn at(&self, name: &str, x: impl Into<Value>) -> Value {
         let Some(expansion) = &self.expansion else { return self.values };
@@ -145,7 +149,7 @@ impl Expansion {
     fn new(name: &str, kernel: &Kernel, x: Value, approximation: Option<&Approximation>) -> Result<Self> {
         let width = x.shape()[1];
         kernel.check(width)?;
-        let points = match approximation.map(|own| own.basis(kernel, width, || data(x))).transpose()? {
+        let points = match approximation.map(|own| own.basis(kernel, width, None)).transpose()? {
             None => exact_rows(x).map(|_| x)?,
             Some(Basis::Inducing(points)) => Value::from(&points).reshape([points.len() / width, width]),
             Some(Basis::Hilbert(waves)) => {
@@ -159,6 +163,14 @@ impl Expansion {
 
     fn at(&self, name: &str, kernel: &Kernel, x: Value) -> Result<Value> {
         match *self {
+            Self::Points { points, is_exact: false, .. } if x.shape()[0] * points.shape()[0] > MAX_PAIRS => {
+                Err(error!(
+                    TooLarge,
+                    "{} rows and {} inducing points are past the limit of 10^8 pairs; use fewer points, or `Approximation::hilbert`",
+                    x.shape()[0],
+                    points.shape()[0]
+                ))
+            }
             Self::Points { points, lower, z, is_exact: false } => {
                 Ok(kernel.cross(x, points).matmul(lower.solve_lower_transposed(z)))
             }

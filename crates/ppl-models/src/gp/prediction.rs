@@ -91,6 +91,11 @@ impl Problem {
         Ok(x)
     }
 
+    /// Waves stand in for the kernel, whereas inducing points leave the rest of it open.
+    fn is_hilbert(&self) -> bool {
+        matches!(self.method, Method::Hilbert(..))
+    }
+
     fn project(&self, Solution { theta, posterior, .. }: &Solution, x: &[f64]) -> Result<Projection> {
         let count = x.len() / self.covariance.width;
         let whitened = |root: &Root, points: &[f64]| -> Result<Matrix> {
@@ -136,7 +141,7 @@ impl Problem {
                         all.variance.len()
                     ));
                 }
-                let variance = (latent[row] - known).max(0.0) + doubt;
+                let variance = if self.is_hilbert() { doubt } else { (latent[row] - known).max(0.0) + doubt };
                 all.variance.push(variance);
                 all.noisy_variance.push(
                     variance + (whole[row] - latent[row]).max(0.0) + solution.theta[self.covariance.len],
@@ -159,8 +164,7 @@ impl Problem {
         let variances = self.predict(solution, x)?.variance;
         let Projection { mean, known, doubt } = self.project(solution, x)?;
         let mut covariance = doubt.inner(&doubt);
-        // What the waves miss need not be a covariance, so only its diagonal counts.
-        if !matches!(self.method, Method::Hilbert(..)) {
+        if !self.is_hilbert() {
             covariance = covariance - &known.inner(&known)
                 + &Matrix::owning(count, self.covariance.cross(&solution.theta, x, x)?);
         }

@@ -100,7 +100,7 @@ impl GaussianProcess {
     /// Learns the hyperparameters by the marginal likelihood, times any priors. It needs no seed.
     pub fn fit(&self, x: impl Data, y: impl Data) -> Result<FittedGp> {
         let problem = self.problem(x, y)?;
-        let (theta, accuracy) = self.climb(&Search::new(&problem, &self.noise), &problem)?;
+        let (theta, accuracy) = self.climb(&Search::new(&problem, &self.noise)?, &problem)?;
         FittedGp::new(Arc::new(problem), &theta, accuracy)
     }
 
@@ -119,11 +119,11 @@ impl GaussianProcess {
 
     /// Draws the hyperparameters by NUTS, with the function integrated out. Chains start where [`fit`](Self::fit) ends.
     ///
-    /// One that has no [prior](Hyperparameter::prior) gets a log-normal about its start, whose logarithm has an sd of 2 for a
-    /// variance or the noise, and of 1 otherwise.
+    /// One that has no [prior](Hyperparameter::prior) gets a log-normal that spans its start and the scale of the data. Its
+    /// logarithm is centred between the two, with an sd of half their distance plus 1, or plus 2 for a variance or the noise.
     pub fn sample(&self, x: impl Data, y: impl Data, sampler: &Nuts) -> Result<SampledGp> {
         let problem = Arc::new(self.problem(x, y)?);
-        let mut search = Search::new(&problem, &self.noise);
+        let mut search = Search::new(&problem, &self.noise)?;
         search.complete_priors();
         let (peak, _) = self.climb(&search, &problem)?;
         SampledGp::new(&problem, &search.free, &peak, sampler)
@@ -151,8 +151,7 @@ impl GaussianProcess {
         }
         let mean = self.mean.unwrap_or_else(|| y.iter().sum::<f64>() / y.len() as f64);
         y.iter_mut().for_each(|y| *y -= mean);
-        let basis =
-            self.approximation.as_ref().map(|own| own.basis(&self.kernel, x.width(), || Ok(x.clone())));
+        let basis = self.approximation.as_ref().map(|own| own.basis(&self.kernel, x.width(), Some(&x)));
         let problem = Problem::new(self.kernel.clone(), &x, y, mean, basis.transpose()?)?;
         if self.noise.is_fixed && self.noise.numbers() == [0.0] {
             self.check_repeats(&problem)?;

@@ -35,15 +35,13 @@ pub(super) struct Free {
     prior: Option<Prior>,
     /// None for the noise.
     role: Option<Role>,
-    /// What the data suggests for each of its numbers.
-    typical: Vec<f64>,
 }
 
 #[derive(Clone)]
 enum Prior {
     Given(Dist),
-    /// With the centre of each number's logarithm, and its sd.
-    LogNormal(Vec<f64>, f64),
+    /// With the centre and the sd of each number's logarithm.
+    LogNormal(Vec<f64>, Vec<f64>),
 }
 
 impl Free {
@@ -52,7 +50,7 @@ impl Free {
         match &self.prior {
             None => 0.0.into(),
             Some(Prior::Given(prior)) => prior.log_prob(numbers).sum(),
-            Some(Prior::LogNormal(centres, sd)) => LogNormal::new(centres, *sd).log_prob(numbers).sum(),
+            Some(Prior::LogNormal(centres, sds)) => LogNormal::new(centres, sds).log_prob(numbers).sum(),
         }
     }
 }
@@ -60,6 +58,8 @@ impl Free {
 pub(super) struct Search<'p> {
     problem: &'p Problem,
     start: Vec<f64>,
+    /// What the data suggests for each number.
+    typical: Vec<f64>,
     pub free: Vec<Free>,
     /// For each coordinate: its place in `theta`, and the centre and the half-width of its logarithm's range.
     ranges: Vec<(usize, f64, f64)>,
@@ -74,63 +74,95 @@ fn moments(numbers: impl Iterator<Item = f64> + Clone) -> [f64; 2] {
     [if variance > 1e-24 * square { variance } else { square }, square]
 }
 
-impl<'p> Search<'p> {
-    pub fn new(problem: &'p Problem, noise: &Hyperparameter) -> Self {
-        let (kernel, width) = (&problem.covariance.kernel, problem.covariance.width);
-        let columns: Vec<[f64; 2]> =
-            (0..width).map(|column| moments(problem.x[column..].iter().step_by(width).copied())).collect();
-        let ([variance, square], slots) = (moments(problem.y.iter().copied()), kernel.slots());
-        let scaled = slots.iter().filter(|slot| slot.role == Role::Variance && !slot.own.is_fixed).count();
-        let typical = |Slot { part, role, own, .. }: &Slot<'_>| {
-            let seen = part.columns(width);
-            let total = |which: usize, entry: usize| match own.numbers().len() {
-                1 => seen.iter().map(|&column| columns[column][which]).sum(),
-                len => len as f64 * columns[seen[entry]][which],
-            };
-            let each = |(entry, &given): (usize, &f64)| match (role, part.form) {
-                (Role::Variance, Form::White) => NOISE_SHARE * variance,
-                (Role::Variance, Form::Linear) => square / scaled as f64 / total(1, entry),
-                (Role::Variance, _) => square / scaled as f64,
-                (Role::Period, _) => given,
-                (Role::Alpha, _) | (_, Form::Periodic) => 1.0,
-                (Role::LengthScale, _) => f64::sqrt(total(0, entry)),
-            };
-            own.numbers().iter().enumerate().map(each).collect()
-        };
-        let all = slots.iter().map(|slot| (slot.name.clone(), slot.own, Some(slot.role), typical(slot)));
-        let mut search = Self { problem, start: Vec::new(), free: Vec::new(), ranges: Vec::new() };
-        for (name, own, role, typical) in
-            all.chain([("noise".to_owned(), noise, None, vec![NOISE_SHARE * variance])])
-        {
-            let place = search.start.len()..search.start.len() + typical.len();
-            search.start.extend(if own.is_default { &typical[..] } else { own.numbers() });
-            if !own.is_fixed {
-                for (at, &typical) in place.clone().zip(&typical) {
-                    let (start, deeper) = (search.start[at], if role.is_none() { 0.01 } else { 1.0 });
-                    let wide = [start.min(typical) * deeper / REACH, start.max(typical) * REACH];
-                    let [lower, upper] = own.bounds.unwrap_or(wide).map(f64::ln);
-                    search.ranges.push((at, lower.midpoint(upper), 0.5 * (upper - lower)));
-                }
-                search.free.push(Free {
-                    name,
-                    place,
-                    bounds: own.bounds,
-                    prior: own.prior.clone().map(Prior::Given),
-                    role,
-                    typical,
-                });
-            }
+/// Sets each variance that is `chosen` so that its part of the kernel has an equal share of the targets' mean `square`, given the
+/// other factors of that part.
+fn scale_variances(
+    problem: &Problem,
+    [variance, square]: [f64; 2],
+    chosen: fn(&Hyperparameter) -> bool,
+    theta: &mut [f64],
+) -> Result<()> {
+    let (slots, mut start) = (problem.covariance.kernel.slots(), 0);
+    let count = slots.iter().filter(|slot| slot.role == Role::Variance && !slot.own.is_fixed).count();
+    for Slot { part, role, own, .. } in &slots {
+        let place = start..start + own.numbers().len();
+        start = place.end;
+        if *role == Role::Variance && chosen(own) {
+            let (mut slopes, rows) = (vec![0.0; theta.len()], problem.y.len() as f64);
+            problem.covariance.add_variance_gradient(theta, &problem.x, |_| rows.recip(), &mut slopes)?;
+            let share = if part.form == Form::White { NOISE_SHARE * variance } else { square / count as f64 }
+                / place.len() as f64;
+            place
+                .filter(|&at| (share / slopes[at]).is_normal())
+                .for_each(|at| theta[at] = share / slopes[at]);
         }
-        search
+    }
+    Ok(())
+}
+
+/// Sets each length scale to the spread of its columns, and those that have no units to 1.
+fn scale_lengths(Problem { covariance, x, .. }: &Problem, theta: &mut [f64]) {
+    let (width, mut places) = (covariance.width, theta.iter_mut());
+    let variances: Vec<f64> =
+        (0..width).map(|column| moments(x[column..].iter().step_by(width).copied())[0]).collect();
+    for Slot { part, role, own, .. } in covariance.kernel.slots() {
+        let (seen, len) = (part.columns(width), own.numbers().len());
+        for (entry, place) in places.by_ref().take(len).enumerate() {
+            *place = match role {
+                Role::Variance | Role::Period => continue,
+                _ if role == Role::Alpha || part.form == Form::Periodic => 1.0,
+                _ if len == 1 => seen.iter().map(|&column| variances[column]).sum::<f64>().sqrt(),
+                _ => (len as f64 * variances[seen[entry]]).sqrt(),
+            };
+        }
+    }
+}
+
+impl<'p> Search<'p> {
+    pub fn new(problem: &'p Problem, noise: &Hyperparameter) -> Result<Self> {
+        let (kernel, scales) = (&problem.covariance.kernel, moments(problem.y.iter().copied()));
+        let mut start = kernel.numbers();
+        scale_variances(problem, scales, |own| own.is_default, &mut start)?;
+        let mut typical = start.clone();
+        scale_variances(problem, scales, |own| !own.is_fixed, &mut typical)?;
+        scale_lengths(problem, &mut typical);
+        typical.push(NOISE_SHARE * scales[0]);
+        start.push(if noise.is_default { NOISE_SHARE * scales[0] } else { noise.numbers()[0] });
+
+        let (mut free, mut ranges, mut end) = (Vec::new(), Vec::new(), 0);
+        let all = kernel.slots().into_iter().map(|slot| (slot.name, slot.own, Some(slot.role)));
+        for (name, own, role) in all.chain([("noise".to_owned(), noise, None)]) {
+            let place = end..end + own.numbers().len();
+            end = place.end;
+            if own.is_fixed {
+                continue;
+            }
+            for at in place.clone() {
+                let deeper = if role.is_none() { 0.01 } else { 1.0 };
+                let wide = [start[at].min(typical[at]) * deeper / REACH, start[at].max(typical[at]) * REACH];
+                let [lower, upper] = own.bounds.unwrap_or(wide).map(f64::ln);
+                ranges.push((at, lower.midpoint(upper), 0.5 * (upper - lower)));
+            }
+            free.push(Free {
+                name,
+                place,
+                bounds: own.bounds,
+                prior: own.prior.clone().map(Prior::Given),
+                role,
+            });
+        }
+        Ok(Self { problem, start, typical, free, ranges })
     }
 
-    /// Gives a prior to each hyperparameter that has none.
+    /// Gives a prior to each hyperparameter that has none. A start may be a placeholder, so it spans the scale of the data too.
     pub fn complete_priors(&mut self) {
         for Free { prior, role, place, .. } in &mut self.free {
             let sd = if matches!(role, None | Some(Role::Variance)) { 2.0 } else { 1.0 };
-            prior.get_or_insert_with(|| {
-                Prior::LogNormal(self.start[place.clone()].iter().map(|own| own.ln()).collect(), sd)
-            });
+            let logs = place.clone().map(|at| [self.start[at].ln(), self.typical[at].ln()]);
+            let (centres, sds) = logs
+                .map(|[start, typical]| (start.midpoint(typical), sd + 0.5 * (start - typical).abs()))
+                .unzip();
+            prior.get_or_insert(Prior::LogNormal(centres, sds));
         }
     }
 
@@ -153,7 +185,7 @@ impl<'p> Search<'p> {
     /// The first is the start. The others go from long length scales to short ones, and then at random. Periods stay.
     fn candidate(&self, index: usize) -> Vec<f64> {
         let (mut theta, mut rng) = (self.start.clone(), stream(0, index));
-        for Free { place, role, typical, .. } in self.free.iter().filter(|_| index > 0) {
+        for Free { place, role, .. } in self.free.iter().filter(|_| index > 0) {
             let decades: f64 = match (role, index) {
                 (Some(Role::Period), _) => continue,
                 (Some(Role::LengthScale), 1..=4) => 0.6 * (1.0 - index as f64),
@@ -162,10 +194,7 @@ impl<'p> Search<'p> {
                 (None, _) => rng.random_range(-3.0..0.5),
                 _ => rng.random_range(-1.0..1.0),
             };
-            theta[place.clone()]
-                .iter_mut()
-                .zip(typical)
-                .for_each(|(own, typical)| *own = typical * 10_f64.powf(decades));
+            place.clone().for_each(|at| theta[at] = self.typical[at] * 10_f64.powf(decades));
         }
         self.position(&theta)
     }

@@ -3,7 +3,8 @@
 use ppl_core::{Array, Data, Result, Value};
 
 use super::posterior::{Posterior, trained_network};
-use super::task::checked_labels;
+use crate::classes::checked_labels;
+use crate::logs::first_largest;
 use crate::passes::{check_result, log_add_exp};
 
 /// A posterior over networks that predict classes.
@@ -62,12 +63,12 @@ impl ClassPrediction {
 
     /// The most probable class of each row, as `usize`.
     pub fn labels(&self) -> Array {
-        self.rows().map(most_probable).collect::<Vec<_>>().into()
+        self.rows().map(first_largest).collect::<Vec<_>>().into()
     }
 
     /// The share of rows whose most probable class is their label.
     pub fn accuracy(&self, labels: impl Data) -> Result<f64> {
-        self.score(labels, |row, label| f64::from(most_probable(row) == label))
+        self.score(labels, |row, label| f64::from(first_largest(row) == label))
     }
 
     /// The log probability of each row's label, averaged over the rows.
@@ -83,8 +84,4 @@ impl ClassPrediction {
         let labels = checked_labels(labels, self.rows().len(), self.classes)?;
         Ok(self.rows().zip(&labels).map(|(row, &label)| term(row, label)).sum::<f64>() / labels.len() as f64)
     }
-}
-
-fn most_probable(row: &[f64]) -> usize {
-    (0..row.len()).fold(0, |best, class| if row[class] > row[best] { class } else { best })
 }

@@ -6,7 +6,7 @@ use ppl_core::internal::special::{normal_log_cdf, normal_quantile};
 use ppl_core::{Array, Data, Result};
 
 use super::posterior::{Posterior, TARGET, trained_network};
-use crate::errors::error;
+use crate::errors::{check_mass, error};
 use crate::passes::{check_result, log_add_exp};
 use crate::rows::Rows;
 use crate::scaling::Scaling;
@@ -83,9 +83,7 @@ impl RegressionPrediction {
 
     /// The ends of the central interval that holds a new target with probability `mass`.
     pub fn interval(&self, mass: f64) -> Result<(Array, Array)> {
-        if !(mass > 0.0 && mass < 1.0) {
-            return Err(error!(InvalidArgument, "`mass` is {mass}, but must lie between 0 and 1"));
-        }
+        check_mass(mass)?;
         let end = |sign| self.each(|parts| sign * lower_quantile(parts, sign, 0.5 * (1.0 - mass)));
         Ok((end(1.0), end(-1.0)))
     }

@@ -1,10 +1,11 @@
 //! What a network is fitted to: checked, scaled data and the likelihood of its targets.
 
 use ppl_core::prelude::*;
-use ppl_core::{Data, ErrorKind, Result};
+use ppl_core::{Data, Result};
 
 use super::posterior::{NETWORK, NOISE};
 use super::{Layers, Network, Plan};
+use crate::classes::checked_labels;
 use crate::errors::error;
 use crate::rows::Rows;
 use crate::scaling::{Scaling, Table};
@@ -76,13 +77,4 @@ impl Task {
             observe!("y", distribution, rows.take(&self.targets));
         });
     }
-}
-
-pub(super) fn checked_labels(labels: impl Data, count: usize, classes: usize) -> Result<Vec<usize>> {
-    let labels = Rows::new("labels", labels)?.counted(count)?.shaped(&[1])?;
-    let rule =
-        format!("must be whole numbers from 0 to {}, as the network has {classes} outputs", classes - 1);
-    let is_class = |label: f64| label.fract() == 0.0 && (0.0..classes as f64).contains(&label);
-    labels.require(ErrorKind::OutsideSupport, is_class, &rule)?;
-    Ok(labels.array().to_f64().iter().map(|&label| label as usize).collect())
 }

@@ -169,7 +169,7 @@ impl TopicModel {
     pub fn coherence(&self, measure: Coherence, top: usize, corpus: &Corpus) -> Result<Vec<f64>> {
         check_between("top", top, 2, MAX_WORDS).and(check_count("window", measure.window))?;
         let lists = self.top_words(top);
-        if self.vocabulary.ids_in(corpus.vocabulary()).is_some() {
+        if corpus.vocabulary.ids_in(&self.vocabulary)?.is_some() {
             return measure.score(lists.iter().map(|list| list.iter().map(|(word, _)| word)), corpus);
         }
         let ids = |list: &Vec<(String, f64)>| {

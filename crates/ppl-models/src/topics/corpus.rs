@@ -158,7 +158,7 @@ impl Corpus {
 
     /// In the ids of a model's `vocabulary`, and without the words that it lacks.
     pub(super) fn aligned(&self, vocabulary: &Vocabulary) -> Result<Cow<'_, Self>> {
-        if let Some(ids) = self.vocabulary.ids_in(vocabulary) {
+        if let Some(ids) = self.vocabulary.ids_in(vocabulary)? {
             return Ok(Cow::Owned(self.rewritten(vocabulary, 0..self.len(), |id| ids[id as usize])));
         }
         for (document, words) in self.documents().enumerate() {

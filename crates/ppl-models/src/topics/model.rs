@@ -26,7 +26,7 @@ const SHOWN_WORDS: usize = 10;
 /// Topics, and the prior that documents mix them by. It prints each topic's likeliest words.
 ///
 /// A [`Corpus`](super::Corpus) that it is asked about may have another vocabulary: words are matched by spelling, and those that
-/// the model lacks are left out. Where either side is only [numbered](Vocabulary::numbered), they are matched by id.
+/// the model lacks are left out. A corpus that is only [numbered](Vocabulary::numbered) is taken to have the model's ids.
 #[derive(Clone, Debug, PartialEq)]
 pub struct TopicModel {
     pub(super) vocabulary: Vocabulary,

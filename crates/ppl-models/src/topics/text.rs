@@ -17,7 +17,8 @@ const ENGLISH: &str = "a an the this that these those some any each every all bo
     behind below between by down during for from in into of off on onto out over since through to toward under until up upon \
     with within without and as because but if nor or so than though although unless whether while yet am is are was were be \
     been being do does did has have had having can could may might must shall should will would not also again just more most \
-    much many only quite still then there here too very it's i'm i've isn't aren't wasn't don't doesn't didn't can't won't";
+    much many only quite still then there here too very isn't aren't wasn't weren't don't doesn't didn't can't cannot couldn't \
+    won't wouldn't shouldn't mustn't hasn't haven't hadn't";
 
 /// Splits text at Unicode's word boundaries, in lower case. It drops punctuation, numbers, short words and stop words.
 /// Chinese, Japanese and Thai need a segmenter of their own, and then [`Corpus::from_tokens`].
@@ -57,7 +58,7 @@ impl Tokenizer {
         Self::new().stop_words(ENGLISH.split_whitespace())
     }
 
-    /// Drops these words too.
+    /// Drops these words too, and their contractions: `we` drops `we're`.
     pub fn stop_words(mut self, words: impl IntoIterator<Item: AsRef<str>>) -> Self {
         self.stop_words.extend(words.into_iter().map(|word| folded(word.as_ref())));
         self
@@ -74,6 +75,7 @@ impl Tokenizer {
             word.chars().any(char::is_alphabetic)
                 && word.chars().count() >= self.min_length
                 && !self.stop_words.contains(*word)
+                && !word.split_once('\'').is_some_and(|(stem, _)| self.stop_words.contains(stem))
         };
         folded(text).unicode_words().filter(is_kept).map(str::to_owned).collect()
     }

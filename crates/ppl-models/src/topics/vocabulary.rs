@@ -101,13 +101,17 @@ impl Vocabulary {
         }
     }
 
-    /// For each word, its id in `other`; or `None` if ids stay as they are, as they must where a side has only ids.
-    pub(super) fn ids_in(&self, other: &Self) -> Option<Vec<Option<u32>>> {
-        match (&self.0, &other.0) {
-            (Words::Named(own), Words::Named(other)) if !Arc::ptr_eq(own, other) => {
-                Some(own.list().iter().map(|word| other.get(word).map(|id| id as u32)).collect())
+    /// For each word, its id in a `model`'s vocabulary; or `None` if ids stay as they are.
+    pub(super) fn ids_in(&self, model: &Self) -> Result<Option<Vec<Option<u32>>>> {
+        match (&self.0, &model.0) {
+            (Words::Named(own), Words::Named(model)) if !Arc::ptr_eq(own, model) => {
+                Ok(Some(own.list().iter().map(|word| model.get(word).map(|id| id as u32)).collect()))
             }
-            _ => None,
+            (Words::Named(_), Words::Numbered(_)) => Err(error!(
+                InvalidArgument,
+                "the corpus has words, but the model knows only ids; fit it with a `Vocabulary` of words, or give the corpus as ids"
+            )),
+            _ => Ok(None),
         }
     }
 

@@ -4,6 +4,7 @@ mod layer;
 mod spline;
 
 use layer::{Layer, Weights};
+use serde::{Deserialize, Serialize};
 
 use super::{Dist, Distribution, Domain, Noise, Normal, Parameter};
 use crate::error::{Result, error};
@@ -14,7 +15,8 @@ const MAX_WEIGHTS: usize = 1 << 26;
 /// The most layers and bins, and the longest vector that is inverted one coordinate at a time.
 const MAX_REPEATS: usize = 256;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 enum Kind {
     AffineCoupling,
     Spline,
@@ -45,6 +47,16 @@ enum Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct NormalizingFlow {
+    kind: Kind,
+    layers: usize,
+    hidden: usize,
+    bins: usize,
+}
+
+/// How files spell a design: `#[serde(with = "FlowDesign")]`.
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "NormalizingFlow")]
+pub struct FlowDesign {
     kind: Kind,
     layers: usize,
     hidden: usize,

@@ -122,7 +122,8 @@ impl BayesianOptimization {
         self
     }
 
-    /// The next trial. It keeps away from those that are pending, and repeats none while it can find another.
+    /// The next trial. It keeps away from those that are pending, or with Thompson sampling is drawn apart from them. While there is
+    /// another point, it repeats one only if that failed once or the objective seems noisy.
     pub fn ask(&mut self) -> Result<Trial> {
         Ok(self.ask_batch(1)?.remove(0))
     }
@@ -272,8 +273,24 @@ impl BayesianOptimization {
         let values = |point: &Vec<f64>| -> Vec<f64> {
             point.iter().zip(&*self.ranges).map(|(&own, range)| range.value_at(own)).collect()
         };
-        let is_new = |values: &Vec<f64>| self.trials.iter().all(|trial| trial.values != *values);
-        Ok(points.iter().map(values).find(is_new).unwrap_or_else(|| values(&points[0])))
+        let is_noisy = surrogate.is_some_and(Surrogate::is_noisy);
+        Ok(points
+            .iter()
+            .map(values)
+            .find(|own| self.is_informative(own, is_noisy))
+            .unwrap_or_else(|| values(&points[0])))
+    }
+
+    /// A point that has been tried tells more only if it failed once, or if its values vary.
+    fn is_informative(&self, values: &[f64], is_noisy: bool) -> bool {
+        let outcomes: Vec<Outcome> =
+            self.trials.iter().filter(|own| own.values == values).map(|own| own.outcome).collect();
+        match outcomes[..] {
+            [] | [Outcome::Failed] => true,
+            [.., Outcome::Pending] => false,
+            [.., a, b] if a == b => false,
+            _ => is_noisy,
+        }
     }
 
     fn push(&mut self, values: Vec<f64>) -> &Trial {

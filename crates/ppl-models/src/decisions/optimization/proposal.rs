@@ -54,7 +54,7 @@ pub(super) fn ranked(
         points.push(snapped(leader.iter().zip(steps).map(|(own, step)| own + step).collect()));
     }
     let mut scored: Vec<(f64, Vec<f64>)> =
-        appraisal.scores(points.concat(), rng)?.into_iter().zip(points).collect();
+        appraisal.scores(&points.concat(), rng)?.into_iter().zip(points).collect();
     let best_first = |scored: &mut [(f64, Vec<f64>)]| scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     if appraisal.can_be_climbed() {
         scored.chunks_mut(CANDIDATES).for_each(best_first);
@@ -62,7 +62,7 @@ pub(super) fn ranked(
         let peaks = starts
             .map(|(_, start)| climbed(appraisal, start, rng).map(snapped))
             .collect::<Result<Vec<_>>>()?;
-        scored.extend(appraisal.scores(peaks.concat(), rng)?.into_iter().zip(peaks));
+        scored.extend(appraisal.scores(&peaks.concat(), rng)?.into_iter().zip(peaks));
     }
     best_first(&mut scored);
     Ok(scored.into_iter().map(|(_, point)| point).collect())
@@ -80,7 +80,7 @@ fn climbed(appraisal: &Appraisal, start: &[f64], rng: &mut Rng) -> Result<Vec<f6
                 .enumerate()
                 .map(move |(own, angle)| unit(angle + if own == axis { shift } else { 0.0 }))
         };
-        let Ok(scores) = appraisal.scores(shifts.flat_map(point).collect(), rng) else {
+        let Ok(scores) = appraisal.scores(&shifts.flat_map(point).collect::<Vec<_>>(), rng) else {
             return f64::NEG_INFINITY;
         };
         gradient

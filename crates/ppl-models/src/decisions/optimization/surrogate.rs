@@ -17,6 +17,11 @@ const FAILURE_COST: f64 = 30.0;
 /// Rounding decides a variance below this.
 const LEAST_VARIANCE: f64 = 1e-14;
 
+/// A value that is this many times as far from the best as good early ones are is a penalty or a breakdown.
+const FENCE: f64 = 100.0;
+/// Noise counts above this share of the objective's variance.
+const NOTABLE_NOISE: f64 = 0.01;
+
 pub(super) struct Surrogate {
     width: usize,
     /// Of the trials that have values.
@@ -24,7 +29,9 @@ pub(super) struct Surrogate {
     /// The objective is `centre + scale × what is modelled`.
     centre: f64,
     scale: f64,
-    /// The posterior mean at each of those trials.
+    /// What is modelled at each of those trials.
+    targets: Vec<f64>,
+    /// The posterior mean at each.
     pub means: Vec<f64>,
 }
 
@@ -57,19 +64,43 @@ fn process(width: usize) -> GaussianProcess {
         .tolerance(1e-3)
 }
 
+/// Raises values that would flatten all others to the worst of the rest. The scale is from the `early` ones, which are spread over
+/// the space, since later ones crowd around the best.
+fn tame(values: &mut [f64], early: usize) {
+    let (best, mut first) = (values[first_largest(values)], values[..early.min(values.len())].to_vec());
+    first.sort_by(|a, b| b.total_cmp(a));
+    let reach = FENCE * (best - first[first.len() / 3]);
+    let worst = values.iter().copied().filter(|own| reach == 0.0 || best - own <= reach).fold(best, f64::min);
+    values.iter_mut().for_each(|own| *own = own.max(worst));
+}
+
 impl Surrogate {
     /// Some of the `trials` have values. `sign` makes more the better.
     pub fn new(trials: &[(Vec<f64>, Outcome)], sign: f64) -> Result<Self> {
-        let (width, values) =
-            (trials[0].0.len(), trials.iter().filter_map(|(_, own)| own.value()).collect::<Vec<_>>());
+        let (width, mut values) = (
+            trials[0].0.len(),
+            trials.iter().filter_map(|(_, own)| Some(sign * own.value()?)).collect::<Vec<_>>(),
+        );
+        tame(&mut values, (2 * width + 2).max(8));
         let count = values.len() as f64;
         let centre = values[0] + values.iter().map(|own| (own - values[0]) / count).sum::<f64>();
         let spread = values.iter().fold(0.0, |length: f64, own| length.hypot(own - centre)) / count.sqrt();
-        let scale = sign * if spread > f64::MIN_POSITIVE { spread } else { 1.0 };
+        let scale = if spread > f64::MIN_POSITIVE { spread } else { 1.0 };
+        let targets: Vec<f64> = values.iter().map(|own| (own - centre) / scale).collect();
         let x = rows(points(trials, |own| own.value().is_some()), width)?;
-        let fit =
-            process(width).fit(&x, values.iter().map(|own| (own - centre) / scale).collect::<Vec<_>>())?;
-        Ok(Self { width, means: fit.predict(x)?.mean().to_vec(), fit, centre, scale })
+        let fit = process(width).fit(&x, &targets)?;
+        Ok(Self {
+            width,
+            means: fit.predict(x)?.mean().to_vec(),
+            targets,
+            fit,
+            centre: sign * centre,
+            scale: sign * scale,
+        })
+    }
+
+    pub fn is_noisy(&self) -> bool {
+        self.fit.noise() > NOTABLE_NOISE
     }
 
     /// In the objective's units.
@@ -77,21 +108,26 @@ impl Surrogate {
         self.centre + self.scale * modelled
     }
 
-    /// Trials that have no value are taken to have come out as predicted, so that they are no longer uncertain.
+    /// Trials that have no value are taken to have come out as predicted and without noise, so that they are no longer
+    /// uncertain. A further column says which rows have noise.
     pub fn appraisal(&self, trials: &[(Vec<f64>, Outcome)], acquisition: Acquisition) -> Result<Appraisal> {
         let (width, mut best) = (self.width, self.means[first_largest(&self.means)]);
-        let x = rows(points(trials, |_| true), width)?;
-        let mut y = self.fit.predict(&x)?.mean().to_vec();
-        for (own, (_, outcome)) in y.iter_mut().zip(trials) {
+        let (mut y, mut targets) =
+            (self.fit.predict(rows(points(trials, |_| true), width)?)?.mean().to_vec(), self.targets.iter());
+        let mut x = Vec::new();
+        for (own, (point, outcome)) in y.iter_mut().zip(trials) {
             match outcome {
-                Outcome::Value(value) => *own = (value - self.centre) / self.scale,
+                Outcome::Value(_) => *own = *targets.next().expect("each value has a target"),
                 Outcome::Pending => best = best.max(*own),
                 Outcome::Failed => {}
             }
+            x.extend(point.iter().copied().chain([f64::from(*outcome != Outcome::Pending)]));
         }
+        let kernel = self.fit.kernel().on(0..width)
+            + Kernel::white() * Kernel::linear().on([width]).variance(self.fit.noise());
         let objective = match acquisition.0 {
             Rule::Thompson => self.fit.clone(),
-            _ => GaussianProcess::new(self.fit.kernel()).noise(self.fit.noise()).condition(x, y)?,
+            _ => GaussianProcess::new(kernel).condition(rows(x, width + 1)?, y)?,
         };
         let ended = trials.iter().map(|(_, own)| *own).filter(|&own| own != Outcome::Pending);
         let signs: Vec<f64> = ended.map(|own| if own == Outcome::Failed { -1.0 } else { 1.0 }).collect();
@@ -128,10 +164,13 @@ impl Appraisal {
     }
 
     /// Of `points` end to end.
-    pub fn scores(&self, points: Vec<f64>, rng: &mut Rng) -> Result<Vec<f64>> {
-        let x = rows(points, self.width)?;
+    pub fn scores(&self, points: &[f64], rng: &mut Rng) -> Result<Vec<f64>> {
+        let x = rows(points.to_vec(), self.width)?;
         let mut scores = if self.can_be_climbed() {
-            let prediction = self.objective.predict(&x)?;
+            let prediction = self.objective.predict(rows(
+                points.chunks(self.width).flat_map(|own| own.iter().copied().chain([0.0])).collect(),
+                self.width + 1,
+            )?)?;
             let score = |(&mean, variance): (&f64, &f64)| {
                 self.acquisition.score(mean, (variance + LEAST_VARIANCE).sqrt(), self.best)
             };

@@ -1,10 +1,14 @@
-//! Each kind of file is made from a small model, whose answers must survive it.
+//! The files of topics, processes, decisions, scalings and generative models. Each is made from a small model, whose answers must survive it.
 
 use std::path::Path;
 
+use ppl::dist::NormalizingFlow;
+use ppl::models::calibration::*;
 use ppl::models::conjugate::*;
 use ppl::models::decisions::*;
+use ppl::models::generative::*;
 use ppl::models::gp::*;
+use ppl::models::outliers::Mahalanobis;
 use ppl::models::topics::*;
 use ppl::{Nuts, Result};
 use proptest::prelude::*;
@@ -68,17 +72,21 @@ fn line() -> Result<BayesianRegression> {
     BayesianRegression::ridge(2, 0.5, NoiseVariance::inverse_gamma(2.0, 1.0))?.with_intercept()?.update(X, Y)
 }
 
+fn of_denoiser(model: &Denoiser) -> Result<Vec<f64>> {
+    Ok([model.elbo(&X[..1], 2)?.to_f64(), model.generate(1)?.to_f64()].concat())
+}
+
 fn choices(mut choose: impl FnMut() -> Result<usize>) -> Result<Vec<f64>> {
     (0..6).map(|_| choose().map(|arm| arm as f64)).collect()
 }
 
-const KINDS: [Kind; 17] = [
+const KINDS: [Kind; 24] = [
     kind!(
         "topics",
         TopicModel,
         Lda::new(2).seed(1).fit_variational(&corpus()?)?,
         |own| of_topics(&own)?,
-        [3.968088, 1e-05, 105.0]
+        [3.99331, 1e-05, 31.0]
     ),
     kind!(
         "topic-stream",
@@ -88,7 +96,7 @@ const KINDS: [Kind; 17] = [
             online.update(&corpus()?).map(|()| online)?
         },
         |mut own| own.update(&corpus()?).and_then(|()| of_topics(&own.model()?))?,
-        [3.575919, 0.003606, 0.0]
+        [3.653497, 0.085505, 0.0]
     ),
     kind!(
         "gp",
@@ -113,7 +121,7 @@ const KINDS: [Kind; 17] = [
         FittedGp,
         process(Approximation::hilbert(3))?,
         |own| of_process(&own)?,
-        [0.43892, 0.948487, -3.990136]
+        [0.43892, 0.412821, -3.990136]
     ),
     kind!(
         "gp-sampled",
@@ -126,7 +134,7 @@ const KINDS: [Kind; 17] = [
             )?
         },
         |own| [own.predict([[1.5, 1.0]])?.mean(), &own.draws().site("rbf.length_scale")?.mean()].concat(),
-        [0.407146, 3.207908, 0.824626]
+        [0.387779, 3.628612, 0.957685]
     ),
     kind!(
         "beta",
@@ -175,7 +183,7 @@ const KINDS: [Kind; 17] = [
         BayesianRegression,
         line()?,
         |own| [own.coefficients(), vec![own.update(X, Y)?.log_evidence()]].concat(),
-        [-0.251429, -0.377143, 1.057143, -21.375342]
+        [-0.251429, -0.377143, 1.057143, -7.360764]
     ),
     kind!(
         "bandit",
@@ -204,7 +212,7 @@ const KINDS: [Kind; 17] = [
         LinearBandit,
         LinearBandit::new(line()?).seed(1),
         |mut own| choices(|| own.choose(X))?,
-        [3.0, 3.0, 0.0, 0.0, 0.0, 1.0]
+        [3.0, 3.0, 0.0, 0.0, 0.0, 3.0]
     ),
     kind!(
         "optimization",
@@ -219,6 +227,55 @@ const KINDS: [Kind; 17] = [
         },
         |mut own| [own.ask()?.values(), own.best().map_or(&[], Trial::values)].concat(),
         [0.130652, 5.0, 0.534343, 1.0]
+    ),
+    kind!(
+        "temperature",
+        TemperatureScaling,
+        TemperatureScaling::fit(X, [0, 0, 1, 0])?,
+        |own| own.apply([[1.0, 0.0]])?.to_f64().to_vec(),
+        [0.644451, 0.355549]
+    ),
+    kind!(
+        "platt",
+        PlattScaling,
+        PlattScaling::fit(X, [1, 0, 1, 0])?,
+        |own| own.apply([[1.5, 1.0]])?.to_f64().to_vec(),
+        [0.477122, 0.522878]
+    ),
+    kind!(
+        "isotonic",
+        IsotonicScaling,
+        IsotonicScaling::fit(Y, [0, 1, 0, 1])?,
+        |own| own.apply([0.0, 0.7])?.to_f64().to_vec(),
+        [0.3, 0.7]
+    ),
+    kind!(
+        "mahalanobis",
+        Mahalanobis,
+        Mahalanobis::fit(X, [0, 0, 1, 1])?,
+        |own| own.scores([[1.5, 1.0]])?,
+        [15.111111]
+    ),
+    kind!(
+        "flow",
+        TrainedFlow,
+        FlowDensity::new(NormalizingFlow::spline().layers(2).hidden(2).bins(2)).epochs(9).seed(1).fit(X)?,
+        |own| [own.log_density(&X[..1])?.to_f64(), own.generate(1)?.to_f64()].concat(),
+        [-2.448208, 0.717246, 0.625493]
+    ),
+    kind!(
+        "diffusion",
+        Denoiser,
+        Diffusion::new().hidden([3]).steps(4).epochs(9).seed(1).fit(X)?,
+        |own| of_denoiser(&own)?,
+        [-4.704914, 2.403486, 1.364211]
+    ),
+    kind!(
+        "bayesian-flow",
+        Denoiser,
+        BayesianFlowNetwork::new().hidden([3]).steps(4).epochs(9).seed(1).fit(X)?,
+        |own| of_denoiser(&own)?,
+        [-7.7751, 1.965969, 0.478996]
     ),
 ];
 
