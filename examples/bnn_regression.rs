@@ -1,4 +1,4 @@
-//! A Bayesian network on a curve with a gap in its data: Bayes by Backprop beside NUTS.
+//! Every method of uncertainty for networks, on a curve with a gap in its data and more noise on its right.
 //!
 //! Run it with `cargo run --release --example bnn_regression`.
 
@@ -7,20 +7,23 @@ mod support;
 use std::process::ExitCode;
 
 use clap::Parser;
-use plotters::coord::Shift;
-use plotters::prelude::*;
-use ppl::models::neural::{BayesByBackprop, Network, NutsNetwork, RegressionPrediction, WeightPrior};
+use ppl::models::gp::Kernel;
+use ppl::models::neural::*;
 use ppl::prelude::*;
-use support::{BLUE, Options, Result};
+use support::chart::{self, COLOURS, Chart};
+use support::{BLUE, ORANGE, Options, Result, print};
 
-/// Fits a network to a curve in two ways, and draws their uncertainty in bnn_regression.svg.
+/// Bands are cut off at this distance from 0.
+const EDGE: f64 = 3.5;
+
+/// Fits a network to a curve in twelve ways, and draws their uncertainty in bnn_regression.svg.
 #[derive(Parser)]
 struct Arguments {
     #[command(flatten)]
     options: Options,
-    /// The steps of Bayes by Backprop
-    #[arg(long, default_value_t = 10_000)]
-    steps: usize,
+    /// The passes through the data in each training
+    #[arg(long, default_value_t = 2000)]
+    epochs: usize,
     /// The draws of each of two chains of NUTS
     #[arg(long, default_value_t = 250)]
     draws: usize,
@@ -31,8 +34,8 @@ fn truth(x: f64) -> f64 {
 }
 
 fn noisy_curve(x: &[f64], seed: u64) -> Result<Vec<f64>> {
-    let means: Vec<f64> = x.iter().copied().map(truth).collect();
-    let model = Model::new(|| sample!("y", Normal::new(&means, 0.12))).seed(seed);
+    let (means, sds): (Vec<f64>, Vec<f64>) = x.iter().map(|&x| (truth(x), 0.12 * (0.3 * x).exp())).unzip();
+    let model = Model::new(|| sample!("y", Normal::new(&means, &sds))).seed(seed);
     Ok(ppl::eval(|| model.call())?.to_f64().into())
 }
 
@@ -40,61 +43,72 @@ fn main() -> ExitCode {
     support::exit(run(&Arguments::parse()))
 }
 
-fn run(Arguments { options, steps, draws }: &Arguments) -> Result {
-    let path = options.picture("bnn_regression.svg")?;
+fn run(&Arguments { ref options, epochs, draws }: &Arguments) -> Result {
     let x: Vec<f64> = (0..50).map(|i| 0.7 + f64::from(i) / 25.0).flat_map(|x| [-x, x]).collect();
     let (y, held_out) = (noisy_curve(&x, options.seed)?, noisy_curve(&x, !options.seed)?);
+    macro_rules! fit {
+        ($method:expr) => {
+            $method
+                .noise(Noise::input_dependent())
+                .device(options.device.clone())
+                .seed(options.seed)
+                .regress(&x, &y)?
+        };
+    }
+    macro_rules! train {
+        ($method:expr) => {
+            fit!($method.epochs(epochs).batch(25))
+        };
+    }
 
-    let (network, prior) = (Network::new().dense(12).tanh().dense(1), WeightPrior::normal(2.5));
-    let backprop = BayesByBackprop::new(network.clone()).prior(prior).epochs(*steps);
+    let network = || Network::new().dense(20).tanh().dense(20).tanh().dense(2);
+    let single = train!(Ensemble::new(network()).members(1)).architecture()?;
     let nuts =
-        NutsNetwork::new(network).prior(prior).sampler(Nuts::new().chains(2).draws(*draws).max_depth(8));
+        NutsNetwork::new(network()).sampler(Nuts::new().chains(2).warmup(draws).draws(draws).max_depth(7));
     let fits = [
-        ("Bayes by Backprop", backprop.device(options.device.clone()).seed(options.seed).regress(&x, &y)?),
-        ("NUTS", nuts.device(options.device.clone()).seed(options.seed).regress(&x, &y)?),
+        ("NUTS", fit!(nuts)),
+        ("Ensemble", train!(Ensemble::new(network()))),
+        ("Bayes by Backprop", train!(BayesByBackprop::new(network()).kl_weight(0.1))),
+        ("MC dropout", train!(McDropout::new(network()).rate(0.05))),
+        ("Concrete dropout", train!(McDropout::new(network()).concrete(true))),
+        ("Function-space VI", train!(FunctionSpaceVi::new(network(), Kernel::rbf(0.5)))),
+        ("SWA", train!(Swag::new(network()).mean_only(true))),
+        ("SWAG", train!(Swag::new(network()))),
+        ("MultiSWAG", train!(Swag::new(network()).members(3))),
+        ("Laplace, last layer", fit!(LaplaceNetwork::new(single.clone()).curvature(Curvature::Full))),
+        (
+            "Laplace, all weights",
+            fit!(LaplaceNetwork::new(single.clone()).curvature(Curvature::Full).all_weights(true)),
+        ),
+        ("Bayesian adapters", train!(BayesByBackprop::new(single.adapters(2)))),
     ];
 
-    let grid: Vec<f64> = (-100..=100).map(|i| f64::from(i) / 25.0).collect();
-    let canvas = SVGBackend::new(&path, (1100, 440)).into_drawing_area();
-    canvas.fill(&WHITE)?;
-    for ((title, regressor), panel) in fits.iter().zip(canvas.split_evenly((1, 2))) {
+    print("Method                Log-likelihood of new data  Epistemic sd: at data  in the gap  beyond")?;
+    let mut charts = Vec::new();
+    for (title, regressor) in &fits {
         let score = regressor.predict(&x)?.mean_log_likelihood(&held_out)?;
-        let gap = regressor.predict([0.0])?.sd().item()?;
-        println!("{title}: log-likelihood of new data {score:.2}, sd in the gap {gap:.2}");
-        draw(&panel, title, &grid, &regressor.predict(&grid)?, &points(&x, &y))?;
+        let doubt = regressor.predict([-1.7, 0.0, 4.0])?.epistemic_variance();
+        let [near, gap, far] = [0, 1, 2].map(|place| doubt.to_f64()[place].sqrt());
+        print(&format!("{title:21} {score:26.2}  {near:21.2}  {gap:10.2}  {far:6.2}"))?;
+        charts.push(bands(title, regressor)?.dots("", COLOURS[4], &x, &y));
     }
-    canvas.present()?;
-    println!("Wrote {}", path.display());
-    Ok(())
+    chart::write(&options.out, "bnn_regression.svg", &charts)
 }
 
-/// Cut off at the edges of the chart.
-fn points(x: &[f64], y: &[f64]) -> Vec<(f64, f64)> {
-    x.iter().zip(y).map(|(&x, y)| (x, y.clamp(-3.5, 3.5))).collect()
-}
-
-fn draw(
-    panel: &DrawingArea<SVGBackend<'_>, Shift>,
-    title: &str,
-    grid: &[f64],
-    prediction: &RegressionPrediction,
-    data: &[(f64, f64)],
-) -> Result {
-    let mut chart = ChartBuilder::on(panel)
-        .caption(format!("{title}: mean, 50% and 95% bands; truth dashed"), ("sans-serif", 20))
-        .margin(12)
-        .x_label_area_size(24)
-        .y_label_area_size(32)
-        .build_cartesian_2d(-4.0..4.0, -3.5..3.5)?;
-    chart.configure_mesh().disable_mesh().draw()?;
-    for mass in [0.95, 0.5] {
-        let (low, high) = prediction.interval(mass)?;
-        let mut outline = points(grid, &low.to_f64());
-        outline.extend(points(grid, &high.to_f64()).into_iter().rev());
-        chart.draw_series([Polygon::new(outline, BLUE.mix(0.2))])?;
-    }
-    chart.draw_series(DashedLineSeries::new(grid.iter().map(|&x| (x, truth(x))), 4, 4, BLACK.into()))?;
-    chart.draw_series(LineSeries::new(points(grid, &prediction.mean().to_f64()), BLUE.stroke_width(2)))?;
-    chart.draw_series(data.iter().map(|&point| Circle::new(point, 2, BLACK.filled())))?;
-    Ok(())
+fn bands(title: &str, regressor: &Regressor) -> Result<Chart> {
+    let grid: Vec<f64> = (-100..=100).map(|i| f64::from(i) / 25.0).collect();
+    let prediction = regressor.predict(&grid)?;
+    let shown = |array: Array| array.to_f64().iter().map(|y| y.clamp(-EDGE, EDGE)).collect::<Vec<_>>();
+    let ends = |(low, high)| shown(low).into_iter().zip(shown(high)).collect::<Vec<_>>();
+    let beside = |sds: f64| {
+        ppl::eval(|| {
+            Value::from(prediction.mean()) + sds * Value::from(prediction.epistemic_variance()).sqrt()
+        })
+    };
+    Ok(Chart::new(title, "x", "y")
+        .heights(-EDGE..EDGE)
+        .band("95% of new data", BLUE, &grid, &ends(prediction.interval(0.95)?))
+        .band("2 epistemic sds", COLOURS[2], &grid, &ends((beside(-2.0)?, beside(2.0)?)))
+        .line("truth", ORANGE, &grid, &grid.iter().copied().map(truth).collect::<Vec<_>>())
+        .line("mean", BLUE, &grid, &shown(prediction.mean())))
 }

@@ -26,8 +26,8 @@
 //!   criticise them. [`Plot`] draws, [`InferenceData`] writes reports and files for ArviZ, and a [`StoredRun`] outlasts its process.
 
 #[cfg(feature = "burn-0-22")]
-#[doc(inline)]
-pub use ppl_core::burn_0_22;
+pub mod burn_0_22;
+
 #[doc(hidden)]
 pub use ppl_core::{__capture, __private};
 #[doc(inline)]
@@ -99,6 +99,8 @@ mod guides {
     struct Methods;
     #[doc = include_str!("../docs/neural.md")]
     struct Neural;
+    #[doc = include_str!("../docs/uncertainty.md")]
+    struct Uncertainty;
     #[doc = include_str!("../docs/svi.md")]
     struct Variational;
     #[doc = include_str!("../docs/data.md")]

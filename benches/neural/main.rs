@@ -9,6 +9,8 @@ mod data;
 mod models;
 mod networks;
 mod posteriors;
+#[path = "../support/uci.rs"]
+mod uci;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Protocol
 
-from . import applied, graphical, language, methods, neural, nuts, sequence, workflow
+from . import applied, deep, graphical, language, methods, neural, nuts, sequence, workflow
 from .processes import BenchmarkError, report
 
 
@@ -30,6 +30,7 @@ SUITES: dict[str, Suite] = {
     "graphical": graphical,
     "sequence": sequence,
     "applied": applied,
+    "deep": deep,
 }
 
 

@@ -1,5 +1,6 @@
 //! Lines, bands and dots on one pair of axes.
 
+use std::ops::Range;
 use std::path::Path;
 
 use plotters::coord::Shift;
@@ -28,12 +29,18 @@ struct Layer {
 pub struct Chart {
     title: String,
     axes: [&'static str; 2],
+    heights: Option<Range<f64>>,
     layers: Vec<Layer>,
 }
 
 impl Chart {
     pub fn new(title: &str, x: &'static str, y: &'static str) -> Self {
-        Self { title: title.to_owned(), axes: [x, y], layers: Vec::new() }
+        Self { title: title.to_owned(), axes: [x, y], heights: None, layers: Vec::new() }
+    }
+
+    /// By default they are those of what is drawn.
+    pub fn heights(self, heights: Range<f64>) -> Self {
+        Self { heights: Some(heights), ..self }
     }
 
     pub fn line(self, label: &str, colour: RGBColor, x: &[f64], y: &[f64]) -> Self {
@@ -66,7 +73,7 @@ impl Chart {
             self.layers.iter().flat_map(|own| own.points.iter().copied()).unzip();
         let mut chart = ChartBuilder::on(area);
         chart.caption(&self.title, ("sans-serif", 18)).margin(12).x_label_area_size(40).y_label_area_size(60);
-        let mut chart = chart.build_cartesian_2d(range(&xs), range(&ys))?;
+        let mut chart = chart.build_cartesian_2d(range(&xs), self.heights.clone().unwrap_or(range(&ys)))?;
         let short = |x: &f64| format!("{}", (x * 1e9).round() / 1e9 + 0.0);
         let mut mesh = chart.configure_mesh();
         mesh.disable_mesh()

@@ -206,6 +206,8 @@ macro_rules! on_device {
             crate::neural_support::tests_on!(device() $(, $passes)?);
             #[cfg(any(feature = "flex", feature = "ndarray"))]
             crate::modules::tests_on!(device());
+            #[cfg(feature = "flex")]
+            crate::deep::modules::tests_on!(device());
         }
     };
 }

@@ -9,6 +9,7 @@ mod common;
 mod compile_errors;
 mod compiled;
 mod counts;
+mod deep;
 mod devices;
 mod diagrams;
 mod distributions;

@@ -38,7 +38,7 @@ macro_rules! tests_on {
 }
 pub(crate) use tests_on;
 
-fn cpu() -> burn::tensor::Device {
+pub fn cpu() -> burn::tensor::Device {
     #[cfg(feature = "flex")]
     return burn::tensor::Device::flex();
     #[cfg(not(feature = "flex"))]
@@ -47,7 +47,7 @@ fn cpu() -> burn::tensor::Device {
 }
 
 /// With seeded weights, which burn's own initialisers do not give while other tests run.
-fn linear(inputs: usize, outputs: usize, seed: u64) -> Linear {
+pub fn linear(inputs: usize, outputs: usize, seed: u64) -> Linear {
     let flat = |len, seed| Tensor::<1>::from_floats(&*normals(&[len], seed).to_f64(), &cpu()) * 0.5;
     Linear {
         weight: Param::from_tensor(flat(inputs * outputs, seed).reshape([inputs, outputs])),

@@ -1,4 +1,4 @@
-//! The files of topics, processes, decisions, scalings and generative models. Each is made from a small model, whose answers must survive it.
+//! The files of topics, processes, decisions, scalings, networks and generative models. Each is made from a small model, whose answers must survive it.
 
 use std::path::Path;
 
@@ -8,6 +8,7 @@ use ppl::models::conjugate::*;
 use ppl::models::decisions::*;
 use ppl::models::generative::*;
 use ppl::models::gp::*;
+use ppl::models::neural::*;
 use ppl::models::outliers::Mahalanobis;
 use ppl::models::topics::*;
 use ppl::{Nuts, Result};
@@ -47,6 +48,18 @@ macro_rules! kind {
 const X: [[f64; 2]; 4] = [[0.0, 1.0], [1.0, 0.5], [2.0, 2.0], [3.0, 0.0]];
 const Y: [f64; 4] = [0.5, 1.0, -0.3, 0.2];
 
+fn network(outputs: usize) -> Network {
+    Network::new().dense(2).tanh().dense(outputs)
+}
+
+fn of_regressor(regressor: Regressor) -> Result<Vec<f64>> {
+    let prediction = regressor.predict(&X[..1])?;
+    [prediction.mean(), prediction.aleatoric_variance(), prediction.epistemic_variance()]
+        .iter()
+        .map(|own| own.item())
+        .collect()
+}
+
 fn corpus() -> Result<Corpus> {
     Corpus::from_tokens([["rain", "wind", "rain"], ["goal", "team", "wind"]])
 }
@@ -80,7 +93,7 @@ fn choices(mut choose: impl FnMut() -> Result<usize>) -> Result<Vec<f64>> {
     (0..6).map(|_| choose().map(|arm| arm as f64)).collect()
 }
 
-const KINDS: [Kind; 24] = [
+const KINDS: [Kind; 30] = [
     kind!(
         "topics",
         TopicModel,
@@ -255,6 +268,61 @@ const KINDS: [Kind; 24] = [
         Mahalanobis::fit(X, [0, 0, 1, 1])?,
         |own| own.scores([[1.5, 1.0]])?,
         [15.111111]
+    ),
+    kind!(
+        "ensemble",
+        Regressor,
+        Ensemble::new(network(2))
+            .noise(Noise::input_dependent())
+            .members(2)
+            .epochs(9)
+            .seed(1)
+            .regress(X, Y)?,
+        |own| of_regressor(own)?,
+        [0.448216, 0.168137, 0.185169]
+    ),
+    kind!(
+        "dropout",
+        Regressor,
+        McDropout::new(network(1)).concrete(true).noise(Noise::fixed(0.5)).epochs(9).seed(1).regress(X, Y)?,
+        |own| of_regressor(own)?,
+        [0.546234, 0.25, 0.002173]
+    ),
+    kind!(
+        "swag",
+        Regressor,
+        Swag::new(network(1)).members(2).snapshots(3).epochs(9).seed(1).regress(X, Y)?,
+        |own| of_regressor(own)?,
+        [0.570823, 0.034753, 0.010422]
+    ),
+    kind!(
+        "laplace",
+        Regressor,
+        LaplaceNetwork::new(network(1)).all_weights(true).epochs(9).seed(1).regress(X, Y)?,
+        |own| of_regressor(own)?,
+        [0.546888, 0.845016, 0.373451]
+    ),
+    kind!(
+        "laplace-classifier",
+        Classifier,
+        LaplaceNetwork::new(network(2))
+            .curvature(Curvature::Full)
+            .predictive(LaplacePredictive::Probit)
+            .epochs(9)
+            .seed(1)
+            .classify(X, [0, 0, 1, 0])?,
+        |own| own.predict(&X[..1])?.probabilities().to_f64().to_vec(),
+        [0.710381, 0.289619]
+    ),
+    kind!(
+        "adapters",
+        Regressor,
+        {
+            let base = Ensemble::new(network(1)).members(1).epochs(9).seed(1).regress(X, Y)?;
+            BayesByBackprop::new(base.architecture()?.adapters(1)).epochs(9).seed(1).regress(X, Y)?
+        },
+        |own| of_regressor(own)?,
+        [0.553968, 0.022125, 0.000008]
     ),
     kind!(
         "flow",

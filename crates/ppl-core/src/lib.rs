@@ -15,6 +15,7 @@ mod engine;
 mod error;
 mod families;
 mod files;
+mod foreign;
 mod graph;
 mod handler;
 mod linalg;
@@ -102,6 +103,8 @@ pub mod internal {
     }
 
     pub use crate::array::unravel;
+    #[cfg(feature = "burn-0-22")]
+    pub use crate::burn_0_22::erased::erase as erase_burn_0_22;
     pub use crate::diagram::dot_label;
     pub use crate::dist::bound::is_missing_value;
     pub use crate::dist::flow::{FlowDesign, describe_flow, push_flow};
@@ -112,6 +115,7 @@ pub mod internal {
         apply_custom, at_callers_line, failure, is_penalty, outside_plates, penalty, widen_into,
     };
     pub use crate::files::{Format, io_error, write_atomically};
+    pub use crate::foreign::{Foreign, ForeignWeight};
     pub use crate::graph::{CompileOptions, Custom, Workspace, mix};
     pub use crate::handler::{Assignments, RowChooser, centered_like, record, with_rows};
     pub use crate::name::printable;

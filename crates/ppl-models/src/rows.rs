@@ -50,6 +50,15 @@ impl Rows {
         self.given.len() / self.count()
     }
 
+    /// At most `count` rows, from the start.
+    pub fn first(&self, count: usize) -> Self {
+        let count = count.min(self.count());
+        let mut numbers = vec![0.0; count * self.width()];
+        widen_into(&self.given, 0, &mut numbers);
+        let given = Array::new([&[count], self.shape()].concat(), numbers).expect("the rows are whole");
+        Self { given, ..*self }
+    }
+
     /// Fails unless each row has `shape`.
     pub fn shaped(self, shape: &[usize]) -> Result<Self> {
         let (name, given) = (self.name, self.given.shape());

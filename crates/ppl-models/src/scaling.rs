@@ -21,6 +21,11 @@ impl Scaling {
         Self { center: vec![0.0], spread: vec![spread] }
     }
 
+    /// Leaves each of `columns` as it is.
+    pub fn none(columns: usize) -> Self {
+        Self { center: vec![0.0; columns], spread: vec![1.0; columns] }
+    }
+
     /// How many centres the inputs of a network have: one for each feature of a vector, or each channel of an
     /// image. Scaling its pixels apart would undo what a convolution shares.
     pub fn columns_of_input(row: &[usize]) -> usize {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use ppl_core::{Device, Model, Result};
-use ppl_infer::{CancelToken, Optimizer, Schedule, Svi};
+use ppl_infer::{CancelToken, Optimizer, Schedule, Svi, SviFit};
 
 use crate::errors::check_count;
 use crate::stored::Stored;
@@ -63,10 +63,26 @@ impl Training {
             Some(epochs) => epochs.saturating_mul(rows).div_ceil(self.batch(rows)),
             None => DEFAULT_STEPS,
         };
-        let svi = Svi::new(guide).optimizer(self.optimizer.clone()).steps(steps).progress(self.progress);
-        let fit = svi.device(self.device.clone()).cancel_with(&self.cancel).seed(seed).run(model)?;
-        let history = History { losses: fit.losses().into(), skipped: fit.skipped() };
-        Ok(Trained { stored: Stored(fit.params()), history })
+        let fit = self.svi(seed, guide).steps(steps).run(model)?;
+        Ok(Trained { stored: Stored(fit.params()), history: History::of(&fit) })
+    }
+
+    /// With every setting but the number of steps.
+    pub fn svi<'g>(&self, seed: u64, guide: Model<'g>) -> Svi<'g> {
+        let svi = Svi::new(guide).optimizer(self.optimizer.clone()).progress(self.progress);
+        svi.device(self.device.clone()).cancel_with(&self.cancel).seed(seed)
+    }
+}
+
+impl History {
+    pub fn of(fit: &SviFit<'_>) -> Self {
+        Self { losses: fit.losses().into(), skipped: fit.skipped() }
+    }
+
+    /// One after another.
+    pub fn joined<'a>(parts: impl Iterator<Item = &'a Self> + Clone) -> Self {
+        let losses = parts.clone().flat_map(|part| part.losses.iter().copied()).collect();
+        Self { losses, skipped: parts.map(|part| part.skipped).sum() }
     }
 }
 

@@ -32,7 +32,7 @@ impl<M: Module> Template<M> {
     }
 
     /// A copy that shares no running statistics with the user's.
-    fn copy(&self) -> M {
+    pub fn copy(&self) -> M {
         self.module.lock().unwrap_or_else(PoisonError::into_inner).valid()
     }
 

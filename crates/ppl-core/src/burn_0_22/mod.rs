@@ -1,26 +1,6 @@
-//! burn 0.22's modules inside models. It comes with the feature of any burn device.
-//!
-//! This is the only place where burn's types appear, so that a later burn can be added beside it.
-//!
-//! ```
-//! # extern crate ppl_core as ppl;
-//! use ppl::burn_0_22::burn::nn::{Linear, LinearConfig};
-//! use ppl::burn_0_22::{burn, module};
-//! use ppl::prelude::*;
-//!
-//! #[model]
-//! fn regression(layer: &Linear, x: &[[f64; 2]], y: &[f64]) {
-//!     let net = module!("net", layer, Normal::new(0.0, 1.0));
-//!     let mean = net.call(x, Linear::forward::<2>).flatten();
-//!     observe!("y", Normal::new(mean, 0.1), y);
-//! }
-//!
-//! let layer = LinearConfig::new(2, 1).init(&burn::tensor::Device::default());
-//! let trace = regression(&layer, &[[1.0, 2.0], [3.0, 4.0]], &[0.5, 1.5]).seed(1).trace()?;
-//! assert_eq!(trace.site("net.weight")?.value().shape(), [2, 1]);
-//! # Ok::<(), ppl::Error>(())
-//! ```
+//! burn 0.22's modules inside models. No other module of the core shows burn's types.
 
+pub(crate) mod erased;
 mod forward;
 mod network;
 mod signature;

@@ -95,6 +95,11 @@ impl<M: Module + 'static> Network<M> {
         Self { name: name.to_owned(), template, values: Vec::new() }
     }
 
+    /// One whose `template`'s weights have these `values`, which need not be sites.
+    pub(super) fn of(name: &str, template: Template<M>, values: Vec<Value>) -> Self {
+        Self { name: name.to_owned(), template: Arc::new(template), values }
+    }
+
     /// One set of weights serves every row.
     fn leave_plates(&self) -> Vec<usize> {
         run::with(|run| std::mem::take(&mut run.plates)).unwrap_or_default()

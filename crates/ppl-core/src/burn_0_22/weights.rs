@@ -1,6 +1,6 @@
 //! Reading a module's trainable weights, and putting others in their place.
 
-use burn::module::{Module, ModuleMapper, ModuleVisitor, Param, ParamId};
+use burn::module::{Flag, Module, ModuleMapper, ModuleVisitor, Param, ParamId};
 use burn::tensor::{Device as BurnDevice, Tensor};
 
 use crate::error::{Result, error, unknown_site};
@@ -11,6 +11,8 @@ use crate::{Array, Device, Name, Params};
 pub(super) struct Weight {
     pub id: ParamId,
     pub path: String,
+    /// The name of the type that holds it.
+    pub layer: String,
     pub shape: Vec<usize>,
     /// Flat.
     pub tensor: Tensor<1>,
@@ -38,14 +40,31 @@ impl Weight {
 }
 
 #[derive(Default)]
-struct Survey {
-    path: Vec<String>,
-    weights: Vec<Weight>,
+pub(super) struct Survey {
+    /// Each field on the way down, with the kind and name of what holds it.
+    path: Vec<(String, String)>,
+    /// Each with whether it is trained: neither frozen nor a running statistic.
+    pub weights: Vec<(Weight, bool)>,
+    /// The switches of the dropout layers that are not frozen.
+    pub dropouts: Vec<ParamId>,
+}
+
+impl Survey {
+    pub fn of(module: &impl Module) -> Result<Self> {
+        let mut survey = Self::default();
+        // Only in training form does a module say which of its tensors take gradients.
+        caught("reading the module", || module.valid().train().visit(&mut survey))?;
+        Ok(survey)
+    }
+
+    fn layer(&self) -> &str {
+        self.path.iter().rev().find_map(|(_, holder)| holder.strip_prefix("Struct:")).unwrap_or_default()
+    }
 }
 
 impl ModuleVisitor for Survey {
-    fn enter_module(&mut self, name: &str, _: &str) {
-        self.path.push(name.to_owned());
+    fn enter_module(&mut self, name: &str, holder: &str) {
+        self.path.push((name.to_owned(), holder.to_owned()));
     }
 
     fn exit_module(&mut self, _: &str, _: &str) {
@@ -53,22 +72,29 @@ impl ModuleVisitor for Survey {
     }
 
     fn visit_float<const D: usize>(&mut self, param: &Param<Tensor<D>>) {
-        let tensor = param.val();
         // Tied weights share an id, and are one site.
-        if tensor.is_require_grad() && self.weights.iter().all(|weight| weight.id != param.id) {
-            let (shape, len) = (tensor.dims().to_vec(), tensor.shape().num_elements());
-            let tensor = tensor.without_autodiff().reshape([len]);
-            self.weights.push(Weight { id: param.id, path: self.path.join("."), shape, tensor });
+        if self.weights.iter().any(|(weight, _)| weight.id == param.id) {
+            return;
+        }
+        // A reparameterisation is applied anew to whatever takes the weight's place.
+        let tensor = param.base();
+        let (shape, len, is_trained) =
+            (tensor.dims().to_vec(), tensor.shape().num_elements(), tensor.is_require_grad());
+        let path = self.path.iter().map(|(field, _)| &field[..]).collect::<Vec<_>>().join(".");
+        let (layer, tensor) = (self.layer().to_owned(), tensor.without_autodiff().reshape([len]));
+        self.weights.push((Weight { id: param.id, path, layer, shape, tensor }, is_trained));
+    }
+
+    fn visit_flag(&mut self, flag: &Param<Flag>) {
+        if self.layer() == "Dropout" && flag.is_enabled() {
+            self.dropouts.push(flag.id);
         }
     }
 }
 
-/// The weights that are neither frozen nor running statistics.
 pub(super) fn trainable(module: &impl Module) -> Result<Vec<Weight>> {
-    let mut survey = Survey::default();
-    // Only in training form does a module say which of its tensors take gradients.
-    caught("reading the module", || module.valid().train().visit(&mut survey))?;
-    Ok(survey.weights)
+    let all = Survey::of(module)?.weights.into_iter();
+    Ok(all.filter_map(|(weight, is_trained)| is_trained.then_some(weight)).collect())
 }
 
 struct FirstFloat(Option<Context>);

@@ -1,21 +1,24 @@
 //! Bayes by Backprop.
 
-use ppl_core::internal::{at_callers_line, fresh_seed, outside_plates, penalty};
+use ppl_core::Result;
+use ppl_core::internal::{at_callers_line, outside_plates, penalty};
 use ppl_core::prelude::*;
-use ppl_core::{Data, Result};
 
+use super::fitting::{network_method, prior_and_members};
 use super::layers::{Weight, noise};
-use super::posterior::{Method, Posterior};
+use super::method::{LOC, Method, SCALE};
+use super::posterior::Posterior;
+use super::slot::Slot;
 use super::task::Task;
-use super::{Classifier, Layers, Network, Plan, Regressor, WeightPrior};
-use crate::errors::{check_positive, check_weight, diverged};
-use crate::training::{Training, training_settings};
+use super::{Architecture, Layers, Noise, Plan, WeightPrior};
+use crate::errors::{check_positive, check_weight};
+use crate::training::Training;
 
-/// The sd of the noise at first, in units of the targets' sd. From higher up, the noise can come to explain
-/// everything before the network has learned anything.
-const FIRST_NOISE: f64 = 0.3;
+/// The sd that each weight starts with, by default.
+pub(super) const INIT_SCALE: f64 = 0.01;
 
-/// Fits an independent normal to each weight of a [`Network`], by SVI (Blundell et al., 2015).
+/// Fits an independent normal to each weight of a network, by SVI (Blundell et al., 2015). On
+/// [`adapters`](Architecture::adapters) it is Bayesian LoRA.
 ///
 /// Inputs are standardised, by feature for vectors and by channel for images, and so are the targets of a
 /// regression. The prior is on the weights between those scales.
@@ -34,8 +37,10 @@ const FIRST_NOISE: f64 = 0.3;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct BayesByBackprop {
-    network: Network,
+    architecture: Architecture,
+    noise: Noise,
     prior: WeightPrior,
+    members: usize,
     local: bool,
     kl_weight: f64,
     init_scale: f64,
@@ -44,19 +49,26 @@ pub struct BayesByBackprop {
 
 impl BayesByBackprop {
     /// The default settings, for this network.
-    pub fn new(network: Network) -> Self {
-        let (prior, training) = (WeightPrior::default(), Training::new(0.01));
-        Self { network, prior, local: true, kl_weight: 1.0, init_scale: 0.01, training }
+    pub fn new(architecture: impl Into<Architecture>) -> Self {
+        let (architecture, noise) = (architecture.into(), Noise::default());
+        let (prior, training) = (WeightPrior::default(), Training::new(architecture.learning_rate()));
+        Self {
+            architecture,
+            noise,
+            prior,
+            members: 1,
+            local: true,
+            kl_weight: 1.0,
+            init_scale: INIT_SCALE,
+            training,
+        }
     }
 
-    /// The prior of each weight. The default is a standard normal.
-    pub fn prior(self, prior: WeightPrior) -> Self {
-        Self { prior, ..self }
-    }
+    prior_and_members!(1);
 
     /// Whether dense layers draw their outputs, for each row apart, in place of their weights. That is the
     /// default: the ELBO is the same and its gradient far less noisy, for twice the matrix products.
-    /// Convolutions draw their kernels either way.
+    /// Convolutions, adapters and burn's modules draw their weights either way.
     pub fn local_reparameterization(self, local: bool) -> Self {
         Self { local, ..self }
     }
@@ -72,24 +84,14 @@ impl BayesByBackprop {
         Self { init_scale, ..self }
     }
 
-    training_settings!("0.01");
-
-    /// Fits `y`, which has a number or an array for each row of `x`, with normal noise whose sd is learned.
-    pub fn regress(&self, x: impl Data, y: impl Data) -> Result<Regressor> {
-        Regressor::new(self.fit(&Task::regression(&self.network, x, y)?)?).map_err(diverged)
-    }
-
-    /// Fits `labels`, which count from 0. The network's outputs are the logits of the classes.
-    pub fn classify(&self, x: impl Data, labels: impl Data) -> Result<Classifier> {
-        self.fit(&Task::classification(&self.network, x, labels)?).map(Classifier::new)
-    }
+    network_method!(trained);
 
     /// The layers for a model of your own, for rows of the shape `input`. Fit it by SVI, with any guide for
     /// its other latents.
     ///
     /// Each array of weights becomes two `param!` sites, such as `name.0.weight.loc` and `name.0.weight.scale`,
     /// and the KL divergence a `factor!`, which lowers the bound whether the layers are in the model or in a
-    /// guide. The means start as in [`Network::params`], by the seed or else 0.
+    /// guide. The means start as in [`Network::params`](super::Network::params), by the seed or else 0.
     /// With local reparameterisation, every row of every [`forward`](Layers::forward) has weights of its own,
     /// so turn it off if one term of the likelihood takes several.
     ///
@@ -98,7 +100,7 @@ impl BayesByBackprop {
     /// If no model is running.
     #[track_caller]
     pub fn layers(&self, name: &str, input: impl AsRef<[usize]>) -> Layers {
-        let plan = self.check().and_then(|()| Plan::new(&self.network, name, input.as_ref()));
+        let plan = self.check().and_then(|()| self.architecture.plan(name, input.as_ref()));
         self.declare(name, plan, self.training.seed.unwrap_or(0))
     }
 
@@ -111,31 +113,29 @@ impl BayesByBackprop {
     fn declare(&self, name: &str, plan: Result<Plan>, seed: u64) -> Layers {
         let mut divergence = Value::from(0.0);
         let layers = Layers::new(plan, |slot| {
-            let location = param!(format!("{}.loc", slot.name), slot.initial(seed));
-            let first_scale = slot.array(vec![self.init_scale; slot.size()]);
-            let scale = param!(format!("{}.scale", slot.name), first_scale, Support::positive());
+            let [location, scale] = declare_normal(slot, self.init_scale, seed);
             let drawn = location + scale * noise(&slot.name, &slot.shape);
             divergence += self.prior.divergence(location, scale, drawn);
-            Weight { drawn, local: self.local.then_some([location, scale]) }
+            Weight { drawn, local: self.local.then_some([location, scale]), mask: None }
         });
         at_callers_line(|| outside_plates(|| penalty(&format!("{name}.kl"), self.kl_weight * divergence)));
         layers
     }
 
     #[model(crate = ppl_core)]
-    fn model(&self, task: &Task, seed: u64) {
-        let layers = self.declare(&task.plan.name, Ok(task.plan.clone()), seed);
-        let noise = |name: &str, outputs| param!(name, vec![FIRST_NOISE; outputs], Support::positive());
-        task.likelihood(layers, self.training.batch(task.inputs.count()), noise).call();
+    fn model(&self, task: &Task, plan: &Plan, seed: u64) {
+        task.observe(self.declare(&plan.name, Ok(plan.clone()), seed).dropping(), self.training.batch);
     }
 
     fn fit(&self, task: &Task) -> Result<Posterior> {
         self.check()?;
-        let seed = self.training.seed.unwrap_or_else(fresh_seed);
-        // The layers are their own guide.
-        let trained =
-            self.training.run(task.inputs.count(), seed, Model::new(|| ()), &self.model(task, seed))?;
-        let posterior = Posterior::new(task, Method::MeanField, trained.stored, &self.training.device, seed);
-        Ok(Posterior { history: trained.history, ..posterior.map_err(diverged)? })
+        let fit = |plan: &Plan, seed| self.training.fit(task, seed, &self.model(task, plan, seed));
+        self.training.members(task, self.members, Method::MeanField, fit)
     }
+}
+
+/// The means and sds of a slot's weights, as parameters.
+pub(super) fn declare_normal(slot: &Slot, init_scale: f64, seed: u64) -> [Value; 2] {
+    let first_scale = slot.array(vec![init_scale; slot.size()]);
+    [param!(slot.part(LOC), slot.initial(seed)), param!(slot.part(SCALE), first_scale, Support::positive())]
 }

@@ -1,11 +1,17 @@
 //! Predicting classes.
 
-use ppl_core::{Array, Data, Result, Value};
+use std::f64::consts::PI;
 
-use super::posterior::{Posterior, trained_network};
-use crate::classes::checked_labels;
-use crate::logs::first_largest;
-use crate::passes::{check_result, log_add_exp};
+use ppl_core::{Array, Data, Result};
+
+use super::class_prediction::Tally;
+use super::posterior::Posterior;
+use super::trained::trained_network;
+use super::{ClassPrediction, LaplacePredictive};
+use crate::errors::{check_mass, error};
+use crate::logs::normalize;
+use crate::passes::check_result;
+use crate::scaling::Scaling;
 
 /// A posterior over networks that predict classes.
 ///
@@ -25,63 +31,62 @@ pub struct Classifier {
 }
 
 impl Classifier {
-    pub(super) fn new(posterior: Posterior) -> Self {
-        Self { posterior }
+    pub(super) fn new(posterior: Posterior) -> Result<Self> {
+        match posterior.plan.outputs() {
+            2.. => Ok(Self { posterior }),
+            _ => Err(error!(Shape, "the network has 1 output, but needs one for each of 2 or more classes")),
+        }
     }
 
-    /// The probability of each class at each row of `x`. Memory does not grow with the draws.
+    /// The probability of each class at each row of `x`. Only for a Laplace approximation does memory grow with the draws.
     pub fn predict(&self, x: impl Data) -> Result<ClassPrediction> {
         let (x, classes) = (self.posterior.inputs(x)?, self.posterior.plan.outputs());
         check_result(&[x.count(), classes])?;
-        let log_share = -(self.posterior.passes()? as f64).ln();
-        let mut logs = vec![f64::NEG_INFINITY; x.count() * classes];
-        self.posterior.for_each_output(&x, Value::log_softmax, |_, row, output| {
-            for (total, log) in logs[row * classes..].iter_mut().zip(output) {
-                *total = log_add_exp(*total, log + log_share);
+        let mut tally = Tally::new(x.count(), classes, self.posterior.passes()?);
+        let moments = self.posterior.for_each_output(&x, |_, row, logits| tally.add(row, logits))?;
+        let prediction = tally.finish();
+        let is_probit =
+            self.posterior.expansion().is_some_and(|own| own.predictive == LaplacePredictive::Probit);
+        Ok(match moments {
+            Some(moments) if is_probit => {
+                let pairs = moments.means.iter().zip(&moments.variances);
+                let shrunk =
+                    pairs.map(|(mean, variance)| mean / (1.0 + PI / 8.0 * variance).sqrt()).collect();
+                prediction.with_softmax_of(shrunk).with_logits(moments.means)
             }
+            Some(moments) => prediction.with_logits(moments.means),
+            None => prediction,
+        })
+    }
+
+    /// The ends of the central interval that holds each class's probability under a share `mass` of the networks, each of shape
+    /// `[row, class]`. Draws times rows times classes may come to 2³⁰.
+    pub fn interval(&self, x: impl Data, mass: f64) -> Result<(Array, Array)> {
+        check_mass(mass)?;
+        let (x, classes, draws) =
+            (self.posterior.inputs(x)?, self.posterior.plan.outputs(), self.posterior.passes()?);
+        check_result(&[draws, x.count(), classes])?;
+        let mut all = vec![0.0; x.count() * classes * draws];
+        self.posterior.for_each_output(&x, |pass, row, logits| {
+            let mut probabilities = logits.to_vec();
+            normalize(&mut probabilities);
+            all[row * classes * draws + pass..]
+                .iter_mut()
+                .step_by(draws)
+                .zip(probabilities)
+                .for_each(|(own, p)| *own = p);
         })?;
-        Ok(ClassPrediction { logs, classes })
+        all.chunks_exact_mut(draws).for_each(|own| own.sort_unstable_by(f64::total_cmp));
+        let outside = (0.5 * (1.0 - mass) * draws as f64) as usize;
+        let end = |place: usize| {
+            Array::new([x.count(), classes], all[place..].iter().step_by(draws).copied().collect())
+        };
+        Ok((end(outside)?, end(draws - 1 - outside)?))
     }
 
-    trained_network!("classifier", |posterior| Ok(Self::new(posterior)));
-}
-
-/// The probabilities of the classes, averaged over the networks drawn.
-#[derive(Clone, Debug)]
-pub struct ClassPrediction {
-    /// Logarithms, so that a confident mistake still has a finite score.
-    logs: Vec<f64>,
-    classes: usize,
-}
-
-impl ClassPrediction {
-    /// An array of shape `[row, class]`.
-    pub fn probabilities(&self) -> Array {
-        let probabilities = self.logs.iter().map(|log| log.exp()).collect();
-        Array::new([self.rows().len(), self.classes], probabilities).expect("each row has every class")
+    fn target_scaling(&self) -> Option<Scaling> {
+        None
     }
 
-    /// The most probable class of each row, as `usize`.
-    pub fn labels(&self) -> Array {
-        self.rows().map(first_largest).collect::<Vec<_>>().into()
-    }
-
-    /// The share of rows whose most probable class is their label.
-    pub fn accuracy(&self, labels: impl Data) -> Result<f64> {
-        self.score(labels, |row, label| f64::from(first_largest(row) == label))
-    }
-
-    /// The log probability of each row's label, averaged over the rows.
-    pub fn mean_log_likelihood(&self, labels: impl Data) -> Result<f64> {
-        self.score(labels, |row, label| row[label])
-    }
-
-    fn rows(&self) -> impl ExactSizeIterator<Item = &[f64]> {
-        self.logs.chunks_exact(self.classes)
-    }
-
-    fn score(&self, labels: impl Data, term: impl Fn(&[f64], usize) -> f64) -> Result<f64> {
-        let labels = checked_labels(labels, self.rows().len(), self.classes)?;
-        Ok(self.rows().zip(&labels).map(|(row, &label)| term(row, label)).sum::<f64>() / labels.len() as f64)
-    }
+    trained_network!("classifier");
 }

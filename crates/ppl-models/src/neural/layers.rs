@@ -4,7 +4,9 @@ use ppl_core::Result;
 use ppl_core::internal::{at_callers_line, failure, outside_plates};
 use ppl_core::prelude::*;
 
-use super::plan::{Plan, Slot, Step, Window};
+use super::dropout::Mask;
+use super::plan::{Plan, Step, Window};
+use super::slot::{Slot, Start};
 use super::{Network, WeightPrior};
 use crate::errors::error;
 
@@ -33,7 +35,10 @@ use crate::errors::error;
 pub struct Layers {
     /// An error has already failed the run.
     plan: Result<Plan>,
+    /// Those of the layers, with any adapters added in.
     weights: Vec<Weight>,
+    /// Whether a module's own dropout is on.
+    drops: bool,
 }
 
 /// The value of one slot.
@@ -42,11 +47,13 @@ pub(crate) struct Weight {
     pub drawn: Value,
     /// The means and sds of independent normals, if each row is to have a draw of its own.
     pub local: Option<[Value; 2]>,
+    /// What drops the inputs of its dense layer, for each row apart.
+    pub mask: Option<Mask>,
 }
 
 impl From<Value> for Weight {
     fn from(drawn: Value) -> Self {
-        Self { drawn, local: None }
+        Self { drawn, local: None, mask: None }
     }
 }
 
@@ -75,15 +82,20 @@ impl Network {
 }
 
 impl Layers {
+    /// `weight` gives the value of each slot that is not frozen.
     #[track_caller]
     pub(crate) fn new<W: Into<Weight>>(plan: Result<Plan>, mut weight: impl FnMut(&Slot) -> W) -> Self {
+        let value = |slot: &Slot| match &slot.start {
+            Start::Frozen(array) => Value::from(array).into(),
+            _ => weight(slot).into(),
+        };
         let weights = match &plan {
-            Ok(plan) => at_callers_line(|| {
-                outside_plates(|| plan.slots.iter().map(|slot| weight(slot).into()).collect())
-            }),
+            Ok(plan) => {
+                at_callers_line(|| outside_plates(|| adapted(plan, plan.slots.iter().map(value).collect())))
+            }
             Err(error) => vec![failure(error.clone()).into()],
         };
-        Self { plan, weights }
+        Self { plan, weights, drops: false }
     }
 
     #[track_caller]
@@ -91,34 +103,97 @@ impl Layers {
         Self::new(plan, |slot| param!(&slot.name, slot.initial(seed)))
     }
 
+    /// With a module's own dropout on.
+    pub(super) fn dropping(self) -> Self {
+        Self { drops: true, ..self }
+    }
+
+    /// Drops inputs of the dense layer at `slot`: for each row `apart` where the layer's input can be reached, and otherwise
+    /// by zeroing rows of its weights.
+    pub(super) fn mask(&mut self, slot: usize, mask: Mask, apart: bool) {
+        let Ok(plan) = &self.plan else { return };
+        let (weight, slot) = (&mut self.weights[slot], &plan.slots[slot]);
+        match apart && plan.module.is_none() {
+            true => weight.mask = Some(mask),
+            false => weight.drawn *= mask.draw(slot, [slot.shape[0], 1]),
+        }
+    }
+
+    pub(super) fn values(&self) -> Vec<Value> {
+        self.weights.iter().map(|weight| weight.drawn).collect()
+    }
+
     /// The output for each row of `x`, whose first axis runs over the rows. The result has no names; in a
     /// plate, its rows line up with the plate's by their number.
     #[track_caller]
     pub fn forward(&self, x: impl Into<Value>) -> Value {
-        let x = x.into().unnamed();
-        let plan = match &self.plan {
-            Ok(plan) => plan,
-            Err(error) => return failure(error.clone()),
+        let (plan, x, rows) = match self.checked(x.into()) {
+            Ok(checked) => checked,
+            Err(error) => return failure(error),
         };
-        let rows = match x.shape().split_first() {
-            Some((&rows, row)) if row == plan.input || (row.is_empty() && plan.input == [1]) => rows,
+        let output = match &plan.module {
+            Some(module) => module.forward(&self.values(), x, self.drops.then(|| noise("dropout", &[1]))),
+            None => self.through(plan, &plan.steps, x),
+        };
+        output.reshape([&[rows], &plan.output[..]].concat())
+    }
+
+    /// As [`forward`](Self::forward), with each row flat.
+    pub(super) fn outputs(&self, x: Value) -> Value {
+        flat_rows(self.forward(x))
+    }
+
+    /// What the dense layer at `slot` takes, if that layer is the last thing in the network, and what it makes of that.
+    pub(super) fn around(&self, slot: usize, x: Value) -> [Value; 2] {
+        let (plan, x, _) = match self.checked(x) {
+            Ok(checked) => checked,
+            Err(error) => return [failure(error); 2],
+        };
+        let (mut values, inputs) = (self.values(), plan.slots[slot].shape[0]);
+        let (weight, bias) = (values[slot], plan.bias(slot).map_or(0.0.into(), |bias| values[bias]));
+        let features = flat_rows(match &plan.module {
+            // A layer that does nothing lets its input out.
+            Some(module) => {
+                values[slot] = Value::identity(inputs);
+                plan.bias(slot).into_iter().for_each(|bias| values[bias] = Value::full([inputs], 0.0));
+                module.forward(&values, x, None)
+            }
+            None => self.through(plan, &plan.steps[..plan.steps.len() - 1], x),
+        });
+        [features, features.matmul(weight) + bias]
+    }
+
+    /// The plan, `x` in the shape that it calls for, and the number of rows.
+    fn checked(&self, x: Value) -> Result<(&Plan, Value, usize)> {
+        let (plan, x) = (self.plan.as_ref().map_err(Clone::clone)?, x.unnamed());
+        match x.shape().split_first() {
+            Some((&rows, row)) if row == plan.input || (row.is_empty() && plan.input == [1]) => {
+                Ok((plan, x.reshape([&[rows], &plan.input[..]].concat()), rows))
+            }
             _ => {
                 let (name, input, shape) = (&plan.name, &plan.input, x.shape());
-                return failure(error!(
-                    Shape,
-                    "`{name}` takes rows of shape {input:?}, but got shape {shape:?}"
-                ));
+                Err(error!(Shape, "`{name}` takes rows of shape {input:?}, but got shape {shape:?}"))
             }
-        };
-        let output = plan.steps.iter().fold(x, |x, &step| match step {
-            Step::Dense(slot) => self.dense(&plan.slots, slot, x),
+        }
+    }
+
+    fn through(&self, plan: &Plan, steps: &[Step], x: Value) -> Value {
+        let rows = x.shape()[0];
+        let output = steps.iter().fold(x, |x, &step| match step {
+            Step::Dense(slot) => match self.weights[slot].mask {
+                Some(mask) => {
+                    let shape = [rows, x.size() / rows.max(1)];
+                    self.dense(&plan.slots, slot, x.reshape(shape) * mask.draw(&plan.slots[slot], shape))
+                }
+                None => self.dense(&plan.slots, slot, x),
+            },
             Step::Conv(slot, window) => self.dense_shared(slot, patches(x, rows, window)),
             Step::MaxPool(window) => patches(x, rows, window).largest_over(1),
             Step::MeanPool(window) => patches(x, rows, window).mean_over(1),
             Step::Relu => x.relu(),
             Step::Tanh => x.tanh(),
         });
-        output.reshape([&[rows], &plan.output[..]].concat())
+        output.reshape([rows, output.size() / rows.max(1)])
     }
 
     /// Each output is a sum of independent normals, so it can be drawn in place of the weights. That does not
@@ -137,6 +212,21 @@ impl Layers {
     fn dense_shared(&self, slot: usize, x: Value) -> Value {
         affine(x, self.weights[slot].drawn, self.weights[slot + 1].drawn)
     }
+}
+
+/// The `weights` of the layers, with those of the adapters added in.
+fn adapted(plan: &Plan, mut weights: Vec<Weight>) -> Vec<Weight> {
+    let factors = weights.split_off(weights.len() - 2 * plan.adapted.len());
+    for (&slot, pair) in plan.adapted.iter().zip(factors.chunks_exact(2)) {
+        let (down, up) = (pair[0].drawn, pair[1].drawn);
+        weights[slot].drawn += down.matmul(up / (down.size() as f64).sqrt());
+    }
+    weights
+}
+
+fn flat_rows(value: Value) -> Value {
+    let rows = value.shape().first().copied().unwrap_or(1);
+    value.reshape([rows, value.size() / rows.max(1)])
 }
 
 /// `x` is cut into rows that fit the weights.

@@ -1,22 +1,24 @@
 //! Networks sampled by NUTS.
 
+use ppl_core::Result;
 use ppl_core::internal::fresh_seed;
 use ppl_core::prelude::*;
-use ppl_core::{Data, Result};
 use ppl_infer::{Init, Nuts};
 
-use super::posterior::{Method, NOISE, Posterior};
+use super::fitting::network_method;
+use super::method::Method;
+use super::posterior::{NOISE, Posterior};
 use super::task::Task;
-use super::{Classifier, Network, Regressor, WeightPrior};
+use super::{Architecture, Layers, Noise, WeightPrior};
 use crate::errors::error;
 use crate::stored::Stored;
 
 /// Wider starts saturate the units.
 const START_RADIUS: f64 = 0.5;
 
-/// Samples the weights of a [`Network`] with NUTS: slow, but the posterior that other methods approximate.
+/// Samples the weights of a network with NUTS: slow, but the posterior that other methods approximate.
 ///
-/// It scales the data as [`BayesByBackprop`](super::BayesByBackprop) does. The sd of a regression's noise has
+/// It scales the data as [`BayesByBackprop`](super::BayesByBackprop) does. The sd of a constant noise has
 /// a half-normal prior, whose scale is the sd of the targets.
 ///
 /// ```
@@ -31,7 +33,8 @@ const START_RADIUS: f64 = 0.5;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct NutsNetwork {
-    network: Network,
+    architecture: Architecture,
+    noise: Noise,
     prior: WeightPrior,
     sampler: Nuts,
     device: Device,
@@ -40,9 +43,10 @@ pub struct NutsNetwork {
 
 impl NutsNetwork {
     /// The default settings, for this network.
-    pub fn new(network: Network) -> Self {
+    pub fn new(architecture: impl Into<Architecture>) -> Self {
         Self {
-            network,
+            architecture: architecture.into(),
+            noise: Noise::default(),
             prior: WeightPrior::default(),
             sampler: Nuts::new(),
             device: Device::native(),
@@ -70,20 +74,14 @@ impl NutsNetwork {
         Self { seed: Some(seed), ..self }
     }
 
-    /// Fits `y`, which has a number or an array for each row of `x`, with normal noise.
-    pub fn regress(&self, x: impl Data, y: impl Data) -> Result<Regressor> {
-        Regressor::new(self.fit(&Task::regression(&self.network, x, y)?)?)
-    }
-
-    /// Fits `labels`, which count from 0. The network's outputs are the logits of the classes.
-    pub fn classify(&self, x: impl Data, labels: impl Data) -> Result<Classifier> {
-        self.fit(&Task::classification(&self.network, x, labels)?).map(Classifier::new)
-    }
+    network_method!();
 
     #[model(crate = ppl_core)]
     fn model(&self, task: &Task) {
-        let layers = self.network.sample(&task.plan.name, &task.plan.input, self.prior);
-        let noise = |name: &str, outputs| sample!(name, HalfNormal::new(1.0).expand([outputs]));
+        let prior = self.prior.distribution();
+        let layers =
+            Layers::new(Ok(task.plan.clone()), |slot| sample!(&slot.name, prior.clone().expand(&slot.shape)));
+        let noise = |name: &str, sds: &[f64]| sample!(name, HalfNormal::new(sds));
         task.likelihood(layers, task.inputs.count(), noise).call();
     }
 
@@ -96,11 +94,12 @@ impl NutsNetwork {
             return Err(error!(InvalidArgument, "the sampler was cancelled before it kept any draws"));
         }
         let mut stored = Stored::default();
-        let weights = task.plan.slots.iter().map(|slot| &slot.name[..]);
-        for name in weights.chain(task.real.as_ref().map(|_| NOISE)) {
+        let weights = task.plan.free().map(|slot| &slot.name[..]);
+        for name in weights.chain(task.learns_constant_noise().then_some(NOISE)) {
             stored.insert(name, chains.site(name)?.values()?);
         }
-        let posterior = Posterior::new(task, Method::Sampled(chains.len()), stored, &self.device, seed)?;
+        let posterior =
+            Posterior::new(task, Method::Sampled(chains.len()), vec![stored], &self.device, seed)?;
         Ok(Posterior { chains: Some(chains), ..posterior })
     }
 }

@@ -1,14 +1,20 @@
 //! A network fitted to the shape of its input: every size is known and checked.
 
-use ppl_core::internal::mix;
-use ppl_core::{Array, Error, Result};
+use std::sync::Arc;
+
+use ppl_core::internal::Foreign;
+use ppl_core::{Error, Result};
 
 use super::Network;
 use super::network::Layer;
+use super::slot::{Role, Slot, Start, product};
 use crate::errors::{check_count, error};
+use crate::scaling::Scaling;
 
 /// The most weights in a network, and the most numbers that a layer makes from one row.
 const MAX_SIZE: usize = 1 << 28;
+/// A guess at how many numbers a module makes from each one of its input, which cannot be seen.
+const GROWTH: usize = 8;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -19,8 +25,12 @@ pub(crate) struct Plan {
     /// The most numbers that one row takes in any array on the way.
     pub width: usize,
     pub(super) steps: Vec<Step>,
-    /// The weight and then the bias of each layer that has them.
+    /// What runs in place of any steps.
+    pub(super) module: Option<Arc<dyn Foreign>>,
+    /// The weight and then the bias of each layer that has them, and last the two factors of each adapter.
     pub slots: Vec<Slot>,
+    /// The slots that have an adapter.
+    pub(super) adapted: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -32,31 +42,6 @@ pub(super) enum Step {
     MeanPool(Window),
     Relu,
     Tanh,
-}
-
-/// One array of weights.
-#[derive(Clone, Debug)]
-pub(crate) struct Slot {
-    pub name: String,
-    pub shape: Vec<usize>,
-    bound: f64,
-}
-
-impl Slot {
-    pub fn size(&self) -> usize {
-        product(&self.shape)
-    }
-
-    /// Uniform numbers that depend only on the seed and the name.
-    pub fn initial(&self, seed: u64) -> Array {
-        let stream = self.name.bytes().map(u64::from).fold(seed, mix);
-        let uniform = |i| self.bound * (mix(stream, i as u64).cast_signed() as f64 / i64::MAX as f64);
-        self.array((0..self.size()).map(uniform).collect())
-    }
-
-    pub fn array(&self, numbers: Vec<f64>) -> Array {
-        Array::new(&self.shape, numbers).expect("callers make `size` numbers")
-    }
 }
 
 /// The patches of an image that a convolution or a pool reads.
@@ -121,17 +106,7 @@ impl Window {
 
 impl Plan {
     pub fn new(network: &Network, name: &str, input: &[usize]) -> Result<Self> {
-        let mut plan = Self {
-            name: name.to_owned(),
-            input: input.to_vec(),
-            output: input.to_vec(),
-            width: product(input),
-            steps: Vec::new(),
-            slots: Vec::new(),
-        };
-        if plan.width == 0 {
-            return Err(error!(Shape, "the input of `{name}` has shape {input:?}, which holds no numbers"));
-        }
+        let mut plan = Self::empty(name, input)?;
         for (position, &layer) in network.layers.iter().enumerate() {
             let shape = plan.output.clone();
             plan.add(layer).map_err(|cause| {
@@ -148,9 +123,107 @@ impl Plan {
         }
     }
 
+    pub(super) fn of_module(module: &Arc<dyn Foreign>, name: &str, input: &[usize]) -> Result<Self> {
+        let mut plan = Self { module: Some(Arc::clone(module)), ..Self::empty(name, input)? };
+        for rows in [2, 3] {
+            let output = module.output(&[&[rows], input].concat())?;
+            if output[0] != rows || output.contains(&0) {
+                return Err(error!(
+                    Shape,
+                    "for {rows} rows the module gives shape {output:?}, but its first axis must run over the rows"
+                ));
+            }
+            plan.output = output[1..].to_vec();
+        }
+        plan.width = plan.width.saturating_mul(GROWTH).max(plan.outputs());
+        let mut dense_before = None;
+        for weight in module.weights() {
+            let (layer, field) = weight.path.rsplit_once('.').unwrap_or(("", &weight.path));
+            let role = match (&weight.layer[..], field, weight.array.shape()) {
+                ("Linear", "weight", &[inputs, outputs]) => {
+                    plan.width = plan.width.max(inputs).max(outputs);
+                    Role::Dense
+                }
+                ("Linear", "bias", [_]) if dense_before == Some(layer) => Role::Bias,
+                _ => Role::Other,
+            };
+            dense_before = (role == Role::Dense).then_some(layer);
+            let start = if weight.trainable { Start::Given } else { Start::Frozen }(weight.array.clone());
+            let (name, shape) = (format!("{name}.{}", weight.path), weight.array.shape().to_vec());
+            plan.slots.push(Slot { name, shape, role, start });
+        }
+        Ok(plan)
+    }
+
+    fn empty(name: &str, input: &[usize]) -> Result<Self> {
+        if product(input) == 0 {
+            return Err(error!(Shape, "the input of `{name}` has shape {input:?}, which holds no numbers"));
+        }
+        Ok(Self {
+            name: name.to_owned(),
+            input: input.to_vec(),
+            output: input.to_vec(),
+            width: product(input),
+            steps: Vec::new(),
+            module: None,
+            slots: Vec::new(),
+            adapted: Vec::new(),
+        })
+    }
+
+    /// Freezes every weight, and gives each dense layer two factors whose product starts at 0.
+    pub(super) fn adapt(&mut self, rank: usize) -> Result<()> {
+        check_count("rank", rank)?;
+        self.adapted = self.dense_slots().collect();
+        if self.adapted.is_empty() {
+            return Err(error!(
+                Unsupported,
+                "adapters go on dense (`Linear`) layers, and `{}` has none", self.name
+            ));
+        }
+        self.slots.iter_mut().for_each(|slot| slot.start = Start::Frozen(slot.initial(0)));
+        for &position in &self.adapted {
+            let base = &self.slots[position];
+            let [inputs, outputs] = [base.shape[0], base.shape[1]];
+            let rank = rank.min(inputs).min(outputs);
+            let factor = |part, shape, bound| Slot {
+                name: base.part(part),
+                shape,
+                role: Role::Other,
+                start: Start::Uniform(bound),
+            };
+            let factors =
+                [factor("down", vec![inputs, rank], 3_f64.sqrt()), factor("up", vec![rank, outputs], 0.0)];
+            self.slots.extend(factors);
+        }
+        Ok(())
+    }
+
     /// The numbers in one row of output.
     pub fn outputs(&self) -> usize {
         product(&self.output)
+    }
+
+    /// The slots that are trained.
+    pub(super) fn free(&self) -> impl Iterator<Item = &Slot> {
+        self.slots.iter().filter(|slot| slot.is_free())
+    }
+
+    pub(super) fn dense_slots(&self) -> impl DoubleEndedIterator<Item = usize> {
+        (0..self.slots.len()).filter(|&slot| self.slots[slot].role == Role::Dense)
+    }
+
+    /// The slot that holds the bias of the layer at `slot`.
+    pub(super) fn bias(&self, slot: usize) -> Option<usize> {
+        Some(slot + 1).filter(|&next| self.slots.get(next).is_some_and(|next| next.role == Role::Bias))
+    }
+
+    /// How many centres standardise the input. Which axis of a module's image holds the channels is not known.
+    pub(super) fn input_columns(&self) -> usize {
+        match self.module.is_some() && self.input.len() > 1 {
+            true => 1,
+            false => Scaling::columns_of_input(&self.input),
+        }
     }
 
     fn add(&mut self, layer: Layer) -> Result<()> {
@@ -192,14 +265,12 @@ impl Plan {
     fn add_slots(&mut self, mut shape: Vec<usize>, outputs: usize) -> usize {
         let (first, inputs) = (self.slots.len(), product(&shape) as f64);
         let name = |part| format!("{}.{}.{part}", self.name, first / 2);
+        let role = if shape.len() == 1 { Role::Dense } else { Role::Kernel };
         shape.push(outputs);
-        let weight = Slot { name: name("weight"), shape, bound: (3.0 / inputs).sqrt() };
-        let bias = Slot { name: name("bias"), shape: vec![outputs], bound: inputs.sqrt().recip() };
+        let weight = Slot { name: name("weight"), shape, role, start: Start::Uniform((3.0 / inputs).sqrt()) };
+        let start = Start::Uniform(inputs.sqrt().recip());
+        let bias = Slot { name: name("bias"), shape: vec![outputs], role: Role::Bias, start };
         self.slots.extend([weight, bias]);
         first
     }
-}
-
-fn product(shape: &[usize]) -> usize {
-    shape.iter().copied().fold(1, usize::saturating_mul)
 }

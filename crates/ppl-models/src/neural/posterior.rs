@@ -1,14 +1,21 @@
-//! A posterior over the weights of a network, by whatever method: drawing from it, saving and loading it.
+//! A posterior over the weights of a network, by whatever method: its file, and running the networks that it draws.
 
-use ppl_core::{Data, Device, Result, Value};
+use std::sync::Arc;
+
+use ppl_core::internal::{mix, read, run_at};
+use ppl_core::{Array, Data, Device, Result, Value};
 use ppl_infer::Draws;
 use serde::{Deserialize, Serialize};
 
-use super::layers::noise;
+use super::architecture::{Body, Fitted};
+use super::laplace::{Expansion, Gaussian, Moments};
+use super::method::{Member, Method, member_name};
 use super::network::Layer;
+use super::noise::NoiseForm;
+use super::slot::Start;
 use super::task::Task;
-use super::{Layers, Network, Plan};
-use crate::errors::{check_count, error};
+use super::{Architecture, Network, Plan};
+use crate::errors::{check_between, check_count, error};
 use crate::passes::Passes;
 use crate::rows::Rows;
 use crate::scaling::Scaling;
@@ -18,26 +25,32 @@ use crate::training::History;
 pub(super) const NETWORK: &str = "network";
 pub(super) const NOISE: &str = "noise";
 pub(super) const TARGET: &str = "target";
+pub(super) const MAX_MEMBERS: usize = 1000;
 const INPUT: &str = "input";
 const DEFAULT_DRAWS: usize = 100;
-
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(super) enum Method {
-    /// Each slot has a `.loc` and a `.scale`.
-    MeanField,
-    /// Each slot has a first axis of this many draws.
-    Sampled(usize),
-}
 
 /// What a file says besides its arrays.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Header {
-    layers: Vec<Layer>,
+    /// `None` for a module.
+    layers: Option<Vec<Layer>>,
     input: Vec<usize>,
     /// The shape of one target of a regression.
     pub target: Option<Vec<usize>>,
-    method: Method,
+    #[serde(default)]
+    pub noise: NoiseForm,
+    pub method: Method,
+    /// Those after the first.
+    #[serde(default)]
+    more_members: usize,
+    #[serde(default)]
+    adapters: Option<usize>,
+    /// The slots that all members share, stored under their own names.
+    #[serde(default)]
+    frozen: Vec<String>,
+    /// How many slots a module has, with its adapters.
+    #[serde(default)]
+    slots: Option<usize>,
     pub seed: u64,
 }
 
@@ -45,6 +58,7 @@ pub(super) struct Header {
 pub(super) struct Posterior {
     pub header: Header,
     pub stored: Stored,
+    pub body: Body,
     pub plan: Plan,
     pub scaling: Scaling,
     pub device: Device,
@@ -54,157 +68,196 @@ pub(super) struct Posterior {
 }
 
 impl Posterior {
-    pub fn new(task: &Task, method: Method, mut stored: Stored, device: &Device, seed: u64) -> Result<Self> {
+    pub fn new(
+        task: &Task,
+        method: Method,
+        members: Vec<Stored>,
+        device: &Device,
+        seed: u64,
+    ) -> Result<Self> {
+        let (plan, body, mut stored) = (&task.plan, &task.architecture.body, Stored::default());
+        for (index, member) in members.iter().enumerate() {
+            member.0.iter().for_each(|(name, array)| {
+                stored.insert(&member_name(index, &name.to_string()), array.clone())
+            });
+        }
+        let frozen: Vec<_> = plan.slots.iter().filter(|slot| !slot.is_free()).collect();
+        frozen.iter().for_each(|slot| stored.insert(&slot.name, slot.initial(seed)));
         task.scaling.store(INPUT, &mut stored);
-        let target = task.real.as_ref().map(|(scaling, shape)| {
-            scaling.store(TARGET, &mut stored);
-            shape.clone()
-        });
-        let (layers, input) = (task.network.layers.clone(), task.plan.input.clone());
-        let header = Header { layers, input, target, method, seed };
-        Ok(Self { device: device.clone(), ..Self::restore(header, stored)? })
+        task.real.iter().for_each(|real| real.scaling.store(TARGET, &mut stored));
+        let header = Header {
+            layers: if let Body::Network(network) = body { Some(network.layers.clone()) } else { None },
+            input: plan.input.clone(),
+            target: task.real.as_ref().map(|real| real.shape.clone()),
+            noise: task.real.as_ref().map(|real| real.noise).unwrap_or_default(),
+            method,
+            more_members: members.len() - 1,
+            adapters: task.architecture.adapters,
+            frozen: frozen.iter().map(|slot| slot.name.clone()).collect(),
+            slots: plan.module.is_some().then_some(plan.slots.len()),
+            seed,
+        };
+        Ok(Self { device: device.clone(), ..Self::restore(header, stored, Some(body))? })
     }
 
-    /// Fails unless the arrays are those that the header calls for.
-    pub fn restore(header: Header, stored: Stored) -> Result<Self> {
-        let plan = Plan::new(&Network { layers: header.layers.clone() }, NETWORK, &header.input)?;
-        for slot in &plan.slots {
-            match header.method {
-                Method::MeanField => {
-                    stored.checked(&format!("{}.loc", slot.name), &slot.shape, Entries::Finite)?;
-                    stored.checked(&format!("{}.scale", slot.name), &slot.shape, Entries::Positive)?;
-                }
-                Method::Sampled(0) => return Err(error!(Io, "it holds no draws")),
-                Method::Sampled(count) => {
-                    stored.checked(&slot.name, &[&[count], &slot.shape[..]].concat(), Entries::Finite)?;
-                }
+    /// Fails unless the arrays are those that the header and the `given` body call for.
+    pub fn restore(header: Header, stored: Stored, given: Option<&Body>) -> Result<Self> {
+        let body = match (&header.layers, given) {
+            (Some(layers), None) => Body::Network(Network { layers: layers.clone() }),
+            (Some(layers), Some(body @ Body::Network(network))) if network.layers == *layers => body.clone(),
+            (Some(_), Some(_)) => {
+                return Err(error!(Io, "it holds another network, with its layers; read it with `load`"));
             }
-        }
-        let scaling = Scaling::restore(INPUT, Scaling::columns_of_input(&plan.input), &stored)?;
+            (None, Some(body @ Body::Module(_))) => body.clone(),
+            (None, _) => {
+                return Err(error!(
+                    Io,
+                    "it holds the weights of a burn module; give that module to `load_with`"
+                ));
+            }
+        };
+        check_between("members", header.more_members.saturating_add(1), 1, MAX_MEMBERS)?;
+        let plan = header.plan(&body, &stored)?;
+        let scaling = Scaling::restore(INPUT, plan.input_columns(), &stored)?;
         let (device, history) = (Device::native(), History::default());
-        Ok(Self { header, stored, plan, scaling, device, draws: None, history, chains: None })
+        let this = Self { header, stored, body, plan, scaling, device, draws: None, history, chains: None };
+        (0..=this.header.more_members).try_for_each(|index| this.member(index).check())?;
+        this.expansion().map(|expansion| Gaussian::restore(&this, expansion)).transpose()?;
+        Ok(this)
     }
 
-    /// The sds of a regression's noise on the standardised scale: a row for each pass, or one for all.
-    pub fn noise(&self) -> Result<Vec<f64>> {
-        let outputs = self.plan.outputs();
-        match self.header.method {
-            Method::MeanField => {
-                Ok(self.stored.checked(NOISE, &[outputs], Entries::Positive)?.to_f64().into())
-            }
-            Method::Sampled(count) => {
-                let all = self.stored.checked(NOISE, &[count, outputs], Entries::Positive)?.to_f64();
-                let rows = self.thinned(count)?.into_iter().map(|draw| &all[draw * outputs..][..outputs]);
-                Ok(rows.flatten().copied().collect())
-            }
-        }
+    pub fn member(&self, index: usize) -> Member<'_> {
+        Member { method: self.header.method, plan: &self.plan, stored: &self.stored, index }
+    }
+
+    pub fn expansion(&self) -> Option<Expansion> {
+        if let Method::Laplace(expansion) = self.header.method { Some(expansion) } else { None }
+    }
+
+    /// The members that a prediction uses, and how many passes each has.
+    fn shares(&self) -> Result<(Vec<usize>, usize)> {
+        check_count("draws", self.draws.unwrap_or(1))?;
+        let members = self.header.more_members + 1;
+        Ok(match self.header.method {
+            Method::Point => (self.thinned(members), 1),
+            Method::Sampled(count) => (vec![0], self.thinned(count).len()),
+            _ => ((0..members).collect(), self.draws.unwrap_or(DEFAULT_DRAWS).div_ceil(members)),
+        })
     }
 
     /// The number of networks that a prediction averages.
     pub fn passes(&self) -> Result<usize> {
-        check_count("draws", self.draws.unwrap_or(1))?;
-        Ok(match self.header.method {
-            Method::MeanField => self.draws.unwrap_or(DEFAULT_DRAWS),
-            Method::Sampled(count) => self.draws.unwrap_or(count).min(count),
-        })
+        self.shares().map(|(members, each)| members.len().saturating_mul(each))
     }
 
-    /// The draw that each pass uses, evenly spaced.
-    fn thinned(&self, count: usize) -> Result<Vec<usize>> {
-        let passes = self.passes()?;
-        Ok((0..passes).map(|pass| pass * count / passes).collect())
+    /// Those that are used of `count` networks, evenly spaced.
+    fn thinned(&self, count: usize) -> Vec<usize> {
+        let passes = self.draws.unwrap_or(count).min(count);
+        (0..passes).map(|pass| pass * count / passes).collect()
+    }
+
+    /// The sds of a learned constant noise on the scale of training: a row of `width` for each pass.
+    pub fn constant_noise(&self, width: usize) -> Result<Vec<f64>> {
+        if let Method::Sampled(count) = self.header.method {
+            let all = self.stored.checked(NOISE, &[count, width], Entries::Positive)?.to_f64();
+            return Ok(self
+                .thinned(count)
+                .into_iter()
+                .flat_map(|draw| &all[draw * width..][..width])
+                .copied()
+                .collect());
+        }
+        let (members, each) = self.shares()?;
+        let of_member =
+            |index| Ok(self.member(index).checked(NOISE, &[width], Entries::Positive)?.to_f64().repeat(each));
+        Ok(members.into_iter().map(of_member).collect::<Result<Vec<_>>>()?.concat())
     }
 
     pub fn inputs(&self, x: impl Data) -> Result<Rows> {
         Rows::new("x", x)?.shaped(&self.plan.input)
     }
 
-    /// Runs a network drawn for each pass on all rows. `take` gets the pass, the row, and `finish` of its
-    /// flat output.
+    /// Runs a network drawn for each pass on all rows. `take` gets the pass, the row, and its flat output. A linearised network
+    /// also gives the moments that those are drawn from.
     pub fn for_each_output(
         &self,
         x: &Rows,
-        finish: fn(Value) -> Value,
+        mut take: impl FnMut(usize, usize, &[f64]),
+    ) -> Result<Option<Moments>> {
+        let (members, each) = self.shares()?;
+        if let Some(expansion) = self.expansion() {
+            return Gaussian::restore(self, expansion)?.predict(x, each, take);
+        }
+        let stored_draws =
+            if let Method::Sampled(count) = self.header.method { Some(self.thinned(count)) } else { None };
+        for (place, index) in members.into_iter().enumerate() {
+            let body = |pass: Value, x: Value| {
+                let position = stored_draws.as_ref().map_or(pass, |draws| Value::from(draws).take(pass));
+                self.member(index).draw(position).outputs(x)
+            };
+            self.run(x, index, each, body, |pass, row, output| take(place * each + pass, row, output))?;
+        }
+        Ok(None)
+    }
+
+    /// `count` passes of `body`, with the noise of the member at `index`.
+    pub fn run(
+        &self,
+        x: &Rows,
+        index: usize,
+        count: usize,
+        body: impl Fn(Value, Value) -> Value + Send + Sync,
         take: impl FnMut(usize, usize, &[f64]),
     ) -> Result<()> {
-        let thinned = match self.header.method {
-            Method::MeanField => None,
-            Method::Sampled(count) => Some(self.thinned(count)?),
-        };
-        let body = |pass: Value, x: Value| {
-            let layers = Layers::new(Ok(self.plan.clone()), |slot| match &thinned {
-                Some(draws) => self.stored.value(&slot.name).take(Value::from(draws).take(pass)),
-                None => {
-                    let part = |part| self.stored.value(&format!("{}.{part}", slot.name));
-                    part("loc") + part("scale") * noise(&slot.name, &slot.shape)
-                }
-            });
-            let (output, outputs) = (layers.forward(x), self.plan.outputs());
-            finish(output.reshape([output.size() / outputs, outputs]))
-        };
-        let (device, seed, width) = (&self.device, self.header.seed, self.plan.width);
-        Passes { device, seed, count: self.passes()?, width, shared_noise: true }.run(
+        let seed = if index == 0 { self.header.seed } else { mix(!self.header.seed, index as u64) };
+        Passes { device: &self.device, seed, count, width: self.plan.width, shared_noise: true }.run(
             x,
             &self.scaling,
             body,
             take,
         )
     }
+
+    /// The outputs of the central network, row by row.
+    pub fn central_outputs(&self, x: &Rows) -> Result<Vec<f64>> {
+        let mut all = Vec::new();
+        self.run(x, 0, 1, |_, x| self.member(0).center().outputs(x), |_, _, output| all.extend(output))?;
+        Ok(all)
+    }
+
+    pub fn central_weights(&self) -> Result<Vec<Array>> {
+        run_at(&[], || self.member(0).center().values().into_iter().map(read).collect())
+    }
+
+    pub fn architecture(&self, targets: Option<Scaling>) -> Result<Architecture> {
+        let (input, inputs) = (self.plan.input.clone(), self.scaling.clone());
+        let fitted = Some(Arc::new(Fitted { input, weights: self.central_weights()?, inputs, targets }));
+        Ok(Architecture { fitted, ..Architecture::of(self.body.clone()).pretrained() })
+    }
 }
 
-/// The methods of a type that holds a `posterior`, that a file calls `$kind`, and that `$new` makes.
-macro_rules! trained_network {
-    ($kind:literal, $new:expr) => {
-        /// How many networks a prediction draws. The default is 100, or after NUTS all of its draws, of which
-        /// this takes evenly spaced ones.
-        #[must_use]
-        pub fn draws(mut self, draws: usize) -> Self {
-            self.posterior.draws = Some(draws);
-            self
+impl Header {
+    /// The file, and not the module at hand, says what is frozen and at which numbers.
+    fn plan(&self, body: &Body, stored: &Stored) -> Result<Plan> {
+        let mut plan = body.plan(NETWORK, &self.input)?;
+        // Adapters freeze the numbers that a slot starts with, which a damaged header could make many.
+        for slot in plan.slots.iter().filter(|_| self.adapters.is_some()) {
+            stored.checked(&slot.name, &slot.shape, Entries::Finite)?;
         }
-
-        /// Where prediction runs. The default is where training did, or after loading the native engine.
-        #[must_use]
-        pub fn device(mut self, device: ppl_core::Device) -> Self {
-            self.posterior.device = device;
-            self
+        self.adapters.map_or(Ok(()), |rank| plan.adapt(rank))?;
+        if let Some(slots) = self.slots.filter(|&slots| slots != plan.slots.len()) {
+            return Err(error!(
+                Shape,
+                "it has {slots} arrays of weights, but this module has {}",
+                plan.slots.len()
+            ));
         }
-
-        /// Chooses the networks that are drawn, which are the same in every prediction. The default is the
-        /// seed of training.
-        #[must_use]
-        pub fn seed(mut self, seed: u64) -> Self {
-            self.posterior.header.seed = seed;
-            self
+        for slot in &mut plan.slots {
+            slot.start = match self.frozen.contains(&slot.name) {
+                true => Start::Frozen(stored.checked(&slot.name, &slot.shape, Entries::Finite)?.clone()),
+                false => Start::Uniform(0.0),
+            };
         }
-
-        /// The loss at each step of training. It is empty after NUTS, and after loading.
-        pub fn losses(&self) -> &[f64] {
-            &self.posterior.history.losses
-        }
-
-        /// How many steps of training changed nothing because the loss or its gradient was not finite. If it is more
-        /// than a few, lower the learning rate. It is 0 after NUTS, and after loading.
-        pub fn skipped(&self) -> usize {
-            self.posterior.history.skipped
-        }
-
-        /// What NUTS drew, with its diagnostics; `None` after another method, or after loading. Swapping two
-        /// units changes no prediction, so the R-hat of a single weight says little.
-        pub fn chains(&self) -> Option<&ppl_infer::Draws> {
-            self.posterior.chains.as_ref()
-        }
-
-        /// Writes a safetensors file, atomically.
-        pub fn save(&self, path: impl AsRef<std::path::Path>) -> ppl_core::Result<()> {
-            self.posterior.stored.save(path.as_ref(), $kind, &self.posterior.header)
-        }
-
-        /// Reads what [`save`](Self::save) wrote.
-        pub fn load(path: impl AsRef<std::path::Path>) -> ppl_core::Result<Self> {
-            let restore = |header, stored| Posterior::restore(header, stored).and_then($new);
-            crate::stored::Stored::load(path.as_ref(), $kind, restore)
-        }
-    };
+        Ok(plan)
+    }
 }
-pub(super) use trained_network;

@@ -51,6 +51,12 @@ impl WeightPrior {
         }
     }
 
+    /// How much lower the log density of `weights` is than that of zeros.
+    pub(super) fn cost(self, weights: Value) -> Value {
+        let prior = self.distribution();
+        prior.log_prob(0.0) * weights.size() as f64 - prior.log_prob(weights).sum()
+    }
+
     /// The KL divergence of independent normals from this prior: exact, or else estimated from their `draw`.
     pub(super) fn divergence(self, location: Value, scale: Value, draw: Value) -> Value {
         match self.0 {

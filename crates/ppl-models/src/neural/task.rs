@@ -3,44 +3,99 @@
 use ppl_core::prelude::*;
 use ppl_core::{Data, Result};
 
+use super::noise::{NoiseForm, sd_of};
 use super::posterior::{NETWORK, NOISE};
-use super::{Layers, Network, Plan};
+use super::{Architecture, Layers, Noise, Plan};
 use crate::classes::checked_labels;
-use crate::errors::error;
+use crate::errors::{check_positive, error};
 use crate::rows::Rows;
 use crate::scaling::{Scaling, Table};
 
+/// The sd of the noise at first, in units of the targets' sd. From higher up, the noise can come to explain
+/// everything before the network has learned anything.
+const FIRST_NOISE: f64 = 0.3;
+
 pub(super) struct Task {
-    pub network: Network,
+    pub architecture: Architecture,
     pub plan: Plan,
+    pub x: Rows,
     pub scaling: Scaling,
     pub inputs: Table,
-    /// Standardised numbers of shape `[row, output]`, or a class for each row.
-    targets: Array,
-    /// How the targets of a regression were standardised, and the shape of one.
-    pub real: Option<(Scaling, Vec<usize>)>,
+    /// Scaled numbers of shape `[row, target]`, or a class for each row.
+    pub targets: Array,
+    pub real: Option<Real>,
 }
 
+/// The targets of a regression.
+pub(super) struct Real {
+    pub scaling: Scaling,
+    /// That of one row.
+    pub shape: Vec<usize>,
+    pub noise: NoiseForm,
+    /// The sd of each, once it is scaled.
+    sds: Vec<f64>,
+}
+
+/// Declares a constant noise, given its name and the sds of the targets.
+type DeclareNoise = fn(&str, &[f64]) -> Value;
+
 impl Task {
-    pub fn regression(network: &Network, x: impl Data, y: impl Data) -> Result<Self> {
+    pub fn regression(
+        architecture: &Architecture,
+        Noise(noise): Noise,
+        x: impl Data,
+        y: impl Data,
+    ) -> Result<Self> {
         let (x, y) = (Rows::new("x", x)?, Rows::new("y", y)?);
-        let (plan, y) = (Plan::new(network, NETWORK, x.shape())?, y.counted(x.count())?);
-        if plan.outputs() != y.width() {
-            let (output, shape, width) = (&plan.output, y.array().shape(), y.width());
+        let (plan, y) = (architecture.plan(NETWORK, x.shape())?, y.counted(x.count())?);
+        let needed = y.width() * noise.outputs_per_target();
+        if plan.outputs() != needed {
+            let (output, shape) = (&plan.output, y.array().shape());
+            let each = match noise {
+                NoiseForm::InputDependent => ", and each target needs a mean and a noise",
+                _ if plan.outputs() == 2 * needed => ", and the noise is not `Noise::input_dependent()`",
+                _ => "",
+            };
+            let end = if plan.module.is_some() {
+                format!("{needed} outputs")
+            } else {
+                format!("`.dense({needed})`")
+            };
             return Err(error!(
                 Shape,
-                "the network's output has shape {output:?}, but `y` has shape {shape:?}; \
-                 end the network with `.dense({width})`"
+                "the network's output has shape {output:?}, but `y` has shape {shape:?}{each}; end the network with {end}"
             ));
         }
-        let scaling = Scaling::standardizing(&y, y.width())?;
+        if let NoiseForm::Fixed(sd) = noise {
+            check_positive("sd", sd)?;
+        }
+        let own = Scaling::standardizing(&y, y.width())?;
+        let earlier = architecture.fitted.as_ref().and_then(|fitted| fitted.targets.clone());
+        let scaling = match earlier.filter(|earlier| earlier.spread().len() == y.width()) {
+            Some(earlier) => earlier,
+            None if architecture.standardizes => own.clone(),
+            None => Scaling::none(y.width()),
+        };
+        let sds = own.spread().iter().zip(scaling.spread()).map(|(own, unit)| own / unit).collect();
         let targets = scaling.applied(&y)?.reshape([y.count(), y.width()])?;
-        Self::new(network, plan, &x, targets, Some((scaling, y.array().shape()[1..].to_vec())))
+        let real = Real { scaling, shape: y.array().shape()[1..].to_vec(), noise, sds };
+        Self::new(architecture, plan, x, targets, Some(real))
     }
 
-    pub fn classification(network: &Network, x: impl Data, labels: impl Data) -> Result<Self> {
+    pub fn classification(
+        architecture: &Architecture,
+        noise: Noise,
+        x: impl Data,
+        labels: impl Data,
+    ) -> Result<Self> {
+        if noise != Noise::default() {
+            return Err(error!(
+                InvalidArgument,
+                "`noise` is a setting of `regress`; a classifier's noise is in its probabilities"
+            ));
+        }
         let x = Rows::new("x", x)?;
-        let plan = Plan::new(network, NETWORK, x.shape())?;
+        let plan = architecture.plan(NETWORK, x.shape())?;
         if plan.outputs() < 2 {
             return Err(error!(
                 Shape,
@@ -48,31 +103,61 @@ impl Task {
             ));
         }
         let labels = checked_labels(labels, x.count(), plan.outputs())?;
-        Self::new(network, plan, &x, labels.into(), None)
+        Self::new(architecture, plan, x, labels.into(), None)
     }
 
     fn new(
-        network: &Network,
+        architecture: &Architecture,
         plan: Plan,
-        x: &Rows,
+        x: Rows,
         targets: Array,
-        real: Option<(Scaling, Vec<usize>)>,
+        real: Option<Real>,
     ) -> Result<Self> {
-        let scaling = Scaling::standardizing(x, Scaling::columns_of_input(x.shape()))?;
-        Ok(Self { network: network.clone(), plan, inputs: Table::new(x, &scaling)?, scaling, targets, real })
+        let scaling = match &architecture.fitted {
+            Some(fitted) => fitted.inputs.clone(),
+            None if architecture.standardizes => Scaling::standardizing(&x, plan.input_columns())?,
+            None => Scaling::none(plan.input_columns()),
+        };
+        Ok(Self {
+            architecture: architecture.clone(),
+            plan,
+            inputs: Table::new(&x, &scaling)?,
+            x,
+            scaling,
+            targets,
+            real,
+        })
     }
 
-    /// Observes the targets, `batch` rows at a time. For a regression, `noise` declares the sd of each output.
+    pub fn learns_constant_noise(&self) -> bool {
+        self.real.as_ref().is_some_and(|real| real.noise == NoiseForm::Constant)
+    }
+
+    /// The [`likelihood`](Self::likelihood) as SVI sees it: a constant noise is a parameter.
+    pub fn observe(&self, layers: Layers, batch: usize) {
+        let noise = |name: &str, sds: &[f64]| {
+            param!(name, sds.iter().map(|sd| FIRST_NOISE * sd).collect::<Vec<_>>(), Support::positive())
+        };
+        self.likelihood(layers, batch.min(self.inputs.count()), noise).call();
+    }
+
+    /// Observes the targets, `batch` rows at a time.
     #[model(crate = ppl_core)]
-    pub fn likelihood(&self, layers: Layers, batch: usize, noise: fn(&str, usize) -> Value) {
-        let outputs = self.plan.outputs();
-        let noise = self.real.as_ref().map(|_| noise(NOISE, outputs));
+    pub fn likelihood(&self, layers: Layers, batch: usize, declare_noise: DeclareNoise) {
+        let sds = self.real.as_ref().and_then(|real| match real.noise {
+            NoiseForm::Constant => Some(declare_noise(NOISE, &real.sds)),
+            NoiseForm::Fixed(sd) => Some(sd / Value::from(real.scaling.spread())),
+            NoiseForm::InputDependent => None,
+        });
         plate!("row", self.inputs.count(), batch = batch, |rows| {
-            let output = layers.forward(self.inputs.scaled(|x| rows.take(x)));
-            let output = output.reshape([output.size() / outputs, outputs]).named(["row"]);
-            let distribution = match noise {
-                Some(noise) => Normal::new(output, noise).expand([outputs]),
-                None => Categorical::from_logits(output).into(),
+            let output = layers.outputs(self.inputs.scaled(|x| rows.take(x))).named(["row"]);
+            let distribution = match (self.real.as_ref().map(|real| real.sds.len()), sds) {
+                (Some(width), Some(sds)) => Normal::new(output, sds).expand([width]),
+                (Some(width), None) => {
+                    Normal::new(output.slice_in(1, ..width), sd_of(output.slice_in(1, width..)))
+                        .expand([width])
+                }
+                (None, _) => Categorical::from_logits(output).into(),
             };
             observe!("y", distribution, rows.take(&self.targets));
         });
