@@ -100,15 +100,10 @@ fn bands(title: &str, regressor: &Regressor) -> Result<Chart> {
     let prediction = regressor.predict(&grid)?;
     let shown = |array: Array| array.to_f64().iter().map(|y| y.clamp(-EDGE, EDGE)).collect::<Vec<_>>();
     let ends = |(low, high)| shown(low).into_iter().zip(shown(high)).collect::<Vec<_>>();
-    let beside = |sds: f64| {
-        ppl::eval(|| {
-            Value::from(prediction.mean()) + sds * Value::from(prediction.epistemic_variance()).sqrt()
-        })
-    };
     Ok(Chart::new(title, "x", "y")
         .heights(-EDGE..EDGE)
-        .band("95% of new data", BLUE, &grid, &ends(prediction.interval(0.95)?))
-        .band("2 epistemic sds", COLOURS[2], &grid, &ends((beside(-2.0)?, beside(2.0)?)))
+        .band("95% of new data", BLUE, &grid, &ends(prediction.noisy_interval(0.95)?))
+        .band("95% of the curve", COLOURS[2], &grid, &ends(prediction.interval(0.95)?))
         .line("truth", ORANGE, &grid, &grid.iter().copied().map(truth).collect::<Vec<_>>())
         .line("mean", BLUE, &grid, &shown(prediction.mean())))
 }

@@ -88,9 +88,9 @@ impl Fashion {
             Ok(vec![
                 ("Maximum softmax", max_softmax(prediction.log_probabilities())?),
                 ("Energy", energy(prediction.logits(), 1.0)?),
-                ("Predictive entropy", prediction.entropy().to_f64().into()),
-                ("BALD", prediction.bald().to_f64().into()),
-                ("Epistemic variance", prediction.epistemic_variance().to_f64().into()),
+                ("Predictive entropy", prediction.entropy()),
+                ("BALD", prediction.bald()),
+                ("Epistemic variance", prediction.epistemic_variance()),
                 ("Mahalanobis", mahalanobis.scores(&features)?),
                 ("GP variance", process.predict(&features)?.variance().into()),
             ])

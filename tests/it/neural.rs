@@ -166,9 +166,9 @@ fn check_line(fit: impl FnOnce(&[f64], &[f64]) -> ppl::Result<Regressor>) {
     let sd = mean(pairs().map(|(x, y)| (y - slope * x).powi(2))).sqrt();
 
     let (prediction, line) = (fit(&x, &y).unwrap().predict([center + 10.0]).unwrap(), level + 10.0 * slope);
-    let (low, high) = prediction.interval(0.95).unwrap();
+    let (low, high) = prediction.noisy_interval(0.95).unwrap();
     assert_near(prediction.mean().item().unwrap(), line, 0.1 * sd);
-    assert_near(prediction.sd().item().unwrap(), sd, 0.05 * sd);
+    assert_near(prediction.noisy_sd().item().unwrap(), sd, 0.05 * sd);
     assert_near(low.item().unwrap(), line - 1.96 * sd, 0.2 * sd);
     assert_near(high.item().unwrap(), line + 1.96 * sd, 0.2 * sd);
     assert_near(prediction.mean_log_likelihood([line]).unwrap(), normal_log_density(0.0, 0.0, sd), 0.05);
@@ -202,7 +202,7 @@ pub fn convolutions_tell_bars_apart(device: &Device) {
     let method = method.epochs(8).learning_rate(0.05).device(device.clone()).seed(1);
     let prediction = method.classify(x, labels).unwrap().draws(10).predict(test_x).unwrap();
     assert_eq!(prediction.accuracy(&test_labels).unwrap(), 1.0);
-    assert_eq!(prediction.labels().as_slice::<usize>().unwrap(), test_labels);
+    assert_eq!(prediction.indices(), test_labels);
 
     let probabilities = prediction.probabilities();
     let rows: Vec<Vec<f64>> = probabilities.to_f64().chunks(2).map(Vec::from).collect();
@@ -245,7 +245,7 @@ fn several_targets_keep_their_own_scales() {
     let method = BayesByBackprop::new(Network::new().dense(2)).epochs(300).learning_rate(0.05).seed(1);
     let prediction = method.regress(&x, &y).unwrap().predict([0.0, 1.0]).unwrap();
     assert_eq!(prediction.curves().shape(), [100, 2, 2]);
-    let (means, sds) = (prediction.mean(), prediction.sd());
+    let (means, sds) = (prediction.mean(), prediction.noisy_sd());
     for (i, (mean, sd)) in [(0.0, 0.1), (0.0, 50.0), (1.0, 0.1), (-100.0, 50.0)].into_iter().enumerate() {
         assert_near(means.to_f64()[i], mean, 0.35 * sd);
         assert_near(sds.to_f64()[i], sd, 0.17 * sd);

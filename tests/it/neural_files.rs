@@ -123,7 +123,7 @@ fn fixture(kind: &str) -> PathBuf {
 fn a_loaded_model_is_the_one_that_was_saved() {
     let (folder, (regressor, classifier, vae)) = (tempdir().unwrap(), trained());
     let path = folder.path().join("model");
-    let curve = |regressor: &Regressor| regressor.predict([3.0, 50.0]).unwrap().interval(0.9).unwrap();
+    let curve = |regressor: &Regressor| regressor.predict([3.0, 50.0]).unwrap().noisy_interval(0.9).unwrap();
     regressor.save(&path).unwrap();
     assert_eq!(curve(&Regressor::load(&path).unwrap()), curve(&regressor));
     let chances = |classifier: &Classifier| classifier.predict(IMAGES).unwrap().probabilities();
@@ -138,7 +138,7 @@ fn a_loaded_model_is_the_one_that_was_saved() {
 #[test]
 fn files_of_the_first_version_load() {
     let line = Regressor::load(fixture("regressor")).unwrap().predict([20.0]).unwrap();
-    assert!((line.mean().item().unwrap() - 50.0).abs() < 0.5 && line.sd().item().unwrap() < 1.5);
+    assert!((line.mean().item().unwrap() - 50.0).abs() < 0.5 && line.noisy_sd().item().unwrap() < 1.5);
     let classes = Classifier::load(fixture("classifier")).unwrap().predict(IMAGES).unwrap();
     assert!(classes.mean_log_likelihood([0, 1]).unwrap() > -0.3);
     let copies = TrainedVae::load(fixture("vae")).unwrap().reconstruct(IMAGES).unwrap();

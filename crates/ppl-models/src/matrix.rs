@@ -117,6 +117,11 @@ impl Matrix {
         self.outer(self)
     }
 
+    /// Each entry times itself.
+    pub fn squared(&self) -> Self {
+        Self { data: self.data.iter().map(|x| x * x).collect(), ..*self }
+    }
+
     /// Unless it is not a covariance.
     pub fn root(&self) -> Option<Self> {
         Some(Self::new(self.rows, self.rows, &semidefinite_root(&self.data, self.rows, |_| 0.0)?))

@@ -54,6 +54,10 @@ impl Scaling {
         &self.spread
     }
 
+    pub fn parts(&self) -> (&[f64], &[f64]) {
+        (&self.center, &self.spread)
+    }
+
     /// Scales whole rows in place.
     pub fn apply(&self, numbers: &mut [f64]) {
         for (x, (center, spread)) in numbers.iter_mut().zip(self.center.iter().zip(&self.spread).cycle()) {

@@ -74,13 +74,12 @@ pub fn assert_all_learn(
         assert!(curves.mean_log_likelihood(&y).unwrap() > -1.6, "{:?}", curves.mean_log_likelihood(&y));
         assert!(classes.accuracy(&labels).unwrap() > 0.8);
         assert!(
-            numbers(curves.epistemic_variance()).iter().all(|&doubt| doubt > 0.0)
-                && numbers(classes.bald())[12] > 0.0
+            numbers(curves.epistemic_variance()).iter().all(|&doubt| doubt > 0.0) && classes.bald()[12] > 0.0
         );
 
         let (regressor, classifier) = load(files[0].path(), files[1].path());
         let again = regressor.draws(6).device(device.clone()).predict(&x).unwrap();
-        assert_within(&numbers(again.sd()), &numbers(curves.sd()), 1e-6);
+        assert_within(&numbers(again.noisy_sd()), &numbers(curves.noisy_sd()), 1e-6);
         let again = classifier.draws(6).device(device.clone()).predict(&x).unwrap();
         assert_within(&numbers(again.probabilities()), &numbers(classes.probabilities()), 1e-6);
     }

@@ -59,6 +59,9 @@ fn a_linear_model_has_the_exact_posterior_and_evidence() {
         assert_within(&numbers(prediction.epistemic_variance()), &variances, 1e-9);
         assert_within(&numbers(prediction.aleatoric_variance()), &[sd * sd; 6], 1e-12);
         assert_near(regressor.log_evidence().unwrap(), evidence, 1e-6);
+        let upper: Vec<f64> =
+            means.iter().zip(variances).map(|(mean, own)| mean + 1.959_963_985 * own.sqrt()).collect();
+        assert_within(&numbers(prediction.interval(0.95).unwrap().1), &upper, 1e-6);
         let bald = variances.map(|variance| 0.5 * (variance / (sd * sd)).ln_1p());
         assert_within(&numbers(prediction.bald()), &bald, 1e-8);
 
@@ -355,10 +358,10 @@ fn drawn_logits_give_the_integral_over_a_normal() {
     let prediction = classifier.predict(&NEW[1..2]).unwrap();
     // Each term lies from 0 to 1, so a mean of 40,000 has an sd under 0.0025.
     assert_near(numbers(prediction.probabilities())[1], chance, 0.01);
-    assert_near(prediction.aleatoric_entropy().item().unwrap(), within, 0.01);
-    assert_near(prediction.bald().item().unwrap(), entropy(chance) - within, 0.01);
+    assert_near(prediction.aleatoric_entropy()[0], within, 0.01);
+    assert_near(prediction.bald()[0], entropy(chance) - within, 0.01);
     assert_near(
-        prediction.epistemic_variance().item().unwrap(),
+        prediction.epistemic_variance()[0],
         2.0 * mean(chances.iter().map(|p| (p - chance).powi(2))),
         0.01,
     );

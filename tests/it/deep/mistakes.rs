@@ -76,6 +76,7 @@ fn settings_are_checked() {
     for (result, word) in [
         (Ensemble::new(network(1)).members(0).regress(SQUARE, Y), "`members`"),
         (Ensemble::new(trained.clone()).regress(SQUARE, Y), "would not differ"),
+        (Swag::new(trained.clone()).members(2).regress(SQUARE, Y), "would not differ"),
         (Ensemble::new(trained.clone().adapters(0)).regress(SQUARE, Y), "`rank`"),
         (Ensemble::new(Architecture::from(network(1)).adapters(1)).regress(SQUARE, Y), "no trained weights"),
         (McDropout::new(network(1)).rate(1.0).regress(SQUARE, Y), "`rate`"),
@@ -97,4 +98,24 @@ fn settings_are_checked() {
     let file = tempfile::NamedTempFile::new().unwrap();
     fit.save(&file).unwrap();
     assert_error(Regressor::load_with(&file, &network(2).into()), Io, &["another network", "`load`"]);
+}
+
+#[test]
+fn a_file_that_freezes_every_weight_is_refused() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    Ensemble::new(Network::new().dense(1))
+        .members(1)
+        .epochs(1)
+        .regress(SQUARE, Y)
+        .unwrap()
+        .save(&file)
+        .unwrap();
+    let mut params = Params::load(&file).unwrap();
+    let header = params
+        .metadata("ppl.model")
+        .unwrap()
+        .replace(r#""frozen":[]"#, r#""frozen":["network.0.weight","network.0.bias"]"#);
+    params.set_metadata("ppl.model", header);
+    params.save(&file).unwrap();
+    assert_error(Regressor::load(&file), Io, &["frozen"]);
 }

@@ -2,7 +2,8 @@
 
 use burn::module::{Lora, Module};
 use burn::nn::conv::{Conv1d, Conv1dConfig};
-use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Linear};
+use burn::nn::transformer::{TransformerEncoder, TransformerEncoderConfig, TransformerEncoderInput};
+use burn::nn::{BatchNorm, BatchNormConfig, Dropout, DropoutConfig, Embedding, Linear};
 use burn::tensor::{Tensor, activation};
 use ppl::ErrorKind::{InvalidArgument, Io, Shape, Unsupported};
 use ppl::burn_0_22::{ModuleWeights, architecture, burn};
@@ -164,10 +165,10 @@ fn frozen_weights_stay_and_adapters_come_back_merged() {
     let before: Vec<f64> = module.hidden.weight.val().into_data().iter().collect();
     assert_eq!(numbers(weights.get("network.hidden.weight").unwrap().clone()), before);
 
-    let frozen = module.clone().no_grad().architecture().pretrained();
+    let frozen = module.clone().no_grad().architecture();
     assert_error(Ensemble::new(frozen.clone()).regress(&x, &y), InvalidArgument, &["frozen", "`adapters`"]);
     let adapted = fit(frozen.adapters(1));
-    let merged = adapted.weights().unwrap().module("network", &module).unwrap();
+    let merged = adapted.weights().unwrap().module("network", &module.clone().no_grad()).unwrap();
     assert_within(&merged.at([[0.5]]), &numbers(adapted.predict([0.5]).unwrap().mean()), 1e-5);
     assert!((merged.at([[0.5]])[0] - module.at([[0.5]])[0]).abs() > 0.01);
 }
@@ -182,6 +183,66 @@ fn burn_s_own_reparameterisation_is_applied_once() {
     let again =
         LaplaceNetwork::new(tuned.architecture().pretrained()).all_weights(true).regress(&x, &y).unwrap();
     assert_within(&numbers(again.predict([0.5]).unwrap().mean()), &tuned.at([[0.5]]), 1e-5);
+}
+
+#[test]
+fn a_module_that_reshapes_its_output_has_a_last_layer() {
+    let (module, y) = (Mlp::new([2, 3, 1], 1), [0.0, 1.0, 2.0, 4.0]);
+    let squeezed = architecture(&module, |own, x| own.forward(x).squeeze_dim::<1>(1)).unwrap();
+    let [plain, squeezed] = [module.architecture(), squeezed].map(|own| {
+        numbers(
+            LaplaceNetwork::new(own.pretrained())
+                .regress(SQUARE, y)
+                .unwrap()
+                .predict(SQUARE)
+                .unwrap()
+                .epistemic_variance(),
+        )
+    });
+    assert_within(&squeezed, &plain, 1e-6);
+}
+
+#[test]
+fn dropout_of_rate_zero_gives_way_to_the_library_s_masks() {
+    let module = Mlp { dropout: Some(DropoutConfig::new(0.0).init()), ..Mlp::new([2, 3, 2], 1) };
+    let classifier =
+        McDropout::new(module.architecture()).epochs(1).seed(1).classify(SQUARE, [0, 1, 1, 0]).unwrap();
+    assert_eq!(classifier.dropout_rates(), [0.1]);
+}
+
+#[test]
+fn a_transformer_of_tokens_learns_and_has_doubts() {
+    #[derive(Module, Debug)]
+    struct Reader(Embedding, TransformerEncoder, Linear);
+    let encoder = TransformerEncoderConfig::new(8, 8, 2, 1).with_dropout(0.1).init(&cpu());
+    let module = Reader(Embedding { weight: linear(5, 8, 1).weight }, encoder, linear(8, 2, 2));
+    let forward = |own: &Reader, x: Tensor<2>| {
+        own.2.forward(
+            own.1
+                .forward(TransformerEncoderInput::new(own.0.forward(x.int())))
+                .mean_dim(1)
+                .squeeze_dim::<2>(1),
+        )
+    };
+    let tokens: Vec<[usize; 2]> = (0..25).map(|pair| [pair / 5, pair % 5]).collect();
+    let labels: Vec<bool> = tokens.iter().map(|pair| pair.contains(&4)).collect();
+    let own = architecture(&module, forward).unwrap();
+    assert_error(
+        McDropout::new(own.clone()).classify(&tokens, &labels),
+        InvalidArgument,
+        &["Embedding", "standardize(false)"],
+    );
+
+    let dropout = McDropout::new(own.standardize(false))
+        .epochs(60)
+        .learning_rate(0.03)
+        .classify(&tokens, &labels)
+        .unwrap()
+        .draws(5);
+    let laplace = LaplaceNetwork::new(dropout.architecture().unwrap()).classify(&tokens, &labels).unwrap();
+    for prediction in [dropout, laplace].map(|own| own.predict(&tokens).unwrap()) {
+        assert!(prediction.accuracy(&labels).unwrap() > 0.8 && prediction.bald().iter().sum::<f64>() > 0.0);
+    }
 }
 
 #[derive(Module, Debug)]

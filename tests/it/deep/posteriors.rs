@@ -41,9 +41,13 @@ fn an_ensemble_learns_noise_that_depends_on_the_input() {
     (0..3).for_each(|i| assert_near(noise[i].sqrt() / sd(grid[i]), 1.0, 4.0 / 800_f64.sqrt()));
     assert!(doubt[3] > 10.0 * doubt[1]);
     assert_within(&doubt, &outliers::epistemic_variance(prediction.curves()).unwrap(), 1e-12);
-    assert_within(&numbers(prediction.sd()), &[0, 1, 2, 3].map(|i| (noise[i] + doubt[i]).sqrt()), 1e-12);
+    assert_within(
+        &numbers(prediction.noisy_sd()),
+        &[0, 1, 2, 3].map(|i| (noise[i] + doubt[i]).sqrt()),
+        1e-12,
+    );
 
-    let (low, high) = regressor.predict(&x).unwrap().interval(0.8).unwrap();
+    let (low, high) = regressor.predict(&x).unwrap().noisy_interval(0.8).unwrap();
     let coverage = ppl::models::calibration::interval_coverage(low, high, &y).unwrap();
     assert_near(coverage, 0.8, 4.0 * (0.16_f64 / 2000.0).sqrt());
 }
@@ -248,4 +252,44 @@ fn cancelling_keeps_the_first_member() {
     let swag =
         Swag::new(network).members(3).cancel_with(&token).regress(SQUARE, [0.0, 1.0, 2.0, 4.0]).unwrap();
     assert_within(&numbers(swag.predict(SQUARE).unwrap().epistemic_variance()), &[0.0; 4], 1e-20);
+}
+
+#[test]
+fn a_refit_keeps_the_noise_of_the_trained_network() {
+    let (x, y) = curve(200, f64::sin, |_| 0.02);
+    let trained = Ensemble::new(Network::new().dense(8).tanh().dense(1))
+        .members(1)
+        .epochs(2000)
+        .seed(1)
+        .regress(&x, &y)
+        .unwrap();
+    let refit =
+        Ensemble::new(trained.architecture().unwrap()).members(1).epochs(20).seed(1).regress(&x, &y).unwrap();
+    let noise = refit.predict([0.0]).unwrap().aleatoric_variance().item().unwrap().sqrt();
+    assert_near(noise / 0.02, 1.0, 4.0 / 400_f64.sqrt());
+}
+
+#[test]
+fn the_weights_and_the_scalings_give_the_prediction() {
+    let (x, y) = curve(20, |x| 100.0 + 7.0 * x, |_| 1.0);
+    let x: Vec<f64> = x.iter().map(|x| 3.0 * x + 50.0).collect();
+    let fit = Ensemble::new(Network::new().dense(1)).members(1).epochs(50).seed(1).regress(&x, &y).unwrap();
+    let (weights, input, target) = (fit.weights().unwrap(), fit.input_scaling(), fit.target_scaling());
+    let output =
+        (52.0 - input.0[0]) / input.1[0] * weight(&weights, "0.weight")[0] + weight(&weights, "0.bias")[0];
+    assert_near(
+        fit.predict([52.0]).unwrap().mean().item().unwrap(),
+        target.0[0] + target.1[0] * output,
+        1e-10,
+    );
+}
+
+#[test]
+fn the_interval_of_a_curve_lies_between_its_members() {
+    let method = Ensemble::new(Network::new().dense(3).tanh().dense(1)).members(10).epochs(5).seed(1);
+    let prediction = method.regress(SQUARE, [0.0, 1.0, 2.0, 4.0]).unwrap().predict(&SQUARE[..1]).unwrap();
+    let mut curves = prediction.curves().to_f64().into_owned();
+    curves.sort_by(f64::total_cmp);
+    let (low, high) = prediction.interval(0.7).unwrap();
+    assert_within(&[low.item().unwrap(), high.item().unwrap()], &[curves[1], curves[8]], 1e-9);
 }

@@ -134,7 +134,7 @@ impl ModuleMapper for Replace<'_> {
 /// Takes a trained module out of a fit's parameters.
 pub trait ModuleWeights: sealed::Sealed {
     /// A copy of `module` with the weights that `module!(name, ..)` was fitted to. It is on the same device,
-    /// and in inference form: call `train` on it to go on with burn's own optimisers.
+    /// and in inference form: call `train` on it to go on with burn's own optimisers. A frozen weight is replaced too, if it is there.
     fn module<M: Module>(&self, name: &str, module: &M) -> Result<M>;
 }
 
@@ -162,7 +162,10 @@ impl ModuleWeights for Params {
             }
             Ok((weight.id, weight.context().upload(&array.to_f64())))
         };
-        let weights: Vec<_> = trainable(module)?.iter().map(fitted).collect::<Result<_>>()?;
+        let is_known = |weight: &Weight| self.get(weight.site(name)).is_some();
+        let all = Survey::of(module)?.weights;
+        let wanted = all.iter().filter(|(weight, is_trained)| *is_trained || is_known(weight));
+        let weights: Vec<_> = wanted.map(|(weight, _)| fitted(weight)).collect::<Result<_>>()?;
         caught("loading the module", || module.valid().map(&mut Replace(&weights)))
     }
 }

@@ -30,7 +30,7 @@ pub struct Architecture {
     pub(super) body: Body,
     pub(super) fitted: Option<Arc<Fitted>>,
     pub(super) is_pretrained: bool,
-    pub(super) standardizes: bool,
+    pub(super) standardizes: Option<bool>,
     pub(super) adapters: Option<usize>,
 }
 
@@ -63,27 +63,32 @@ impl Architecture {
     }
 
     pub(super) fn of(body: Body) -> Self {
-        Self { body, fitted: None, is_pretrained: false, standardizes: true, adapters: None }
+        Self { body, fitted: None, is_pretrained: false, standardizes: None, adapters: None }
     }
 
     /// Says that the module has been trained. Data then goes in as it is, every member starts from its weights, and
     /// [`LaplaceNetwork`](super::LaplaceNetwork) leaves them where they are.
     pub fn pretrained(self) -> Self {
-        Self { is_pretrained: true, standardizes: false, ..self }
+        Self { is_pretrained: true, ..self }
     }
 
     /// Whether inputs and real targets are standardised, as they are unless it is pretrained. Turn it off for token ids, or
     /// for a frozen backbone under a new head. The architecture of an earlier fit keeps that fit's scales.
     pub fn standardize(self, standardizes: bool) -> Self {
-        Self { standardizes, ..self }
+        Self { standardizes: Some(standardizes), ..self }
     }
 
     /// Freezes all weights, and adds low-rank adapters (Hu et al., 2022) for the method to train in their place.
     ///
     /// A dense layer of `n` inputs and weights `W` becomes `W + down × up / sqrt(n × rank)`, so that a standard normal prior
-    /// suits both factors. The rank is at most the layer's shorter side. It needs weights to adapt: a module, or an earlier fit.
+    /// suits both factors. The rank is at most the layer's shorter side. It needs weights to adapt, from a module or an earlier fit, and
+    /// takes them as [`pretrained`](Self::pretrained).
     pub fn adapters(self, rank: usize) -> Self {
-        Self { adapters: Some(rank), ..self }
+        Self { adapters: Some(rank), ..self.pretrained() }
+    }
+
+    pub(super) fn standardizes(&self) -> bool {
+        self.standardizes.unwrap_or(!self.is_pretrained)
     }
 
     /// Whether the weights that a method would move are trained already.
@@ -121,7 +126,7 @@ impl Architecture {
 
     fn check_weights(&self, name: &str) -> Result<()> {
         match &self.body {
-            Body::Network(_) if self.fitted.is_none() && (self.is_pretrained || self.adapters.is_some()) => Err(error!(
+            Body::Network(_) if self.fitted.is_none() && self.is_pretrained => Err(error!(
                 InvalidArgument,
                 "a `Network` has no trained weights to keep or adapt; fit it, and take the `architecture` of the result"
             )),
@@ -131,13 +136,19 @@ impl Architecture {
                 if !weight.array.to_f64().iter().all(|x| x.is_finite()) {
                     return Err(error!(Numerical, "the weight `{name}.{path}` is not all finite"));
                 }
-                match weight.layer == "BatchNorm" && weight.trainable && !self.is_pretrained {
-                    true => Err(error!(
+                match &weight.layer[..] {
+                    _ if self.is_pretrained => Ok(()),
+                    "BatchNorm" if weight.trainable => Err(error!(
                         Unsupported,
                         "`{name}.{path}` is in a `BatchNorm`, whose statistics no method here can learn, since its rows affect each \
                          other; use `GroupNorm` or `LayerNorm`, or train the module with burn and mark it `pretrained`"
                     )),
-                    false => Ok(()),
+                    "Embedding" if self.standardizes.is_none() => Err(error!(
+                        InvalidArgument,
+                        "`{name}.{path}` is an `Embedding`, and standardising the input would change its ids; say \
+                         `standardize(false)`, or `standardize(true)` if the input holds none"
+                    )),
+                    _ => Ok(()),
                 }
             }),
         }

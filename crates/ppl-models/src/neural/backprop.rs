@@ -30,7 +30,7 @@ pub(super) const INIT_SCALE: f64 = 0.01;
 ///
 /// let network = Network::new().dense(10).tanh().dense(1);
 /// let regressor = BayesByBackprop::new(network).epochs(3000).seed(1).regress(&x, &y)?;
-/// let (low, high) = regressor.predict([1.5])?.interval(0.9)?;
+/// let (low, high) = regressor.predict([1.5])?.noisy_interval(0.9)?;
 /// assert!((low.item()?..high.item()?).contains(&1.5_f64.sin()));
 /// # Ok::<(), ppl_core::Error>(())
 /// ```

@@ -35,29 +35,29 @@ impl ClassPrediction {
     }
 
     /// The predictive entropy of each row, in nats: all its uncertainty.
-    pub fn entropy(&self) -> Array {
-        self.entropies().collect::<Vec<_>>().into()
+    pub fn entropy(&self) -> Vec<f64> {
+        self.entropies().collect()
     }
 
     /// The epistemic part of the [`entropy`](Self::entropy), from the networks disagreeing: the mutual information of the label
     /// and the weights.
-    pub fn bald(&self) -> Array {
-        self.entropies().zip(&self.bald).map(|(all, bald)| bald.min(all)).collect::<Vec<_>>().into()
+    pub fn bald(&self) -> Vec<f64> {
+        self.entropies().zip(&self.bald).map(|(all, bald)| bald.min(all)).collect()
     }
 
     /// The rest of the [`entropy`](Self::entropy), which each network has on its own.
-    pub fn aleatoric_entropy(&self) -> Array {
-        self.entropies().zip(&self.bald).map(|(all, bald)| (all - bald).max(0.0)).collect::<Vec<_>>().into()
+    pub fn aleatoric_entropy(&self) -> Vec<f64> {
+        self.entropies().zip(&self.bald).map(|(all, bald)| (all - bald).max(0.0)).collect()
     }
 
     /// The variance of the networks' probabilities at each row, summed over the classes.
-    pub fn epistemic_variance(&self) -> Array {
-        self.variances.clone().into()
+    pub fn epistemic_variance(&self) -> Vec<f64> {
+        self.variances.clone()
     }
 
-    /// The most probable class of each row, as `usize`.
-    pub fn labels(&self) -> Array {
-        self.rows().map(first_largest).collect::<Vec<_>>().into()
+    /// The most probable class of each row.
+    pub fn indices(&self) -> Vec<usize> {
+        self.rows().map(first_largest).collect()
     }
 
     /// The share of rows whose most probable class is their label.

@@ -84,7 +84,7 @@ impl Classifier {
         Ok((end(outside)?, end(draws - 1 - outside)?))
     }
 
-    fn target_scaling(&self) -> Option<Scaling> {
+    fn scaling_to_keep(&self) -> Option<Scaling> {
         None
     }
 

@@ -8,7 +8,7 @@ use super::fitting::{best_network, network_method, prior_and_members};
 use super::layers::noise;
 use super::method::Method;
 use super::posterior::Posterior;
-use super::slot::{Role, Slot};
+use super::slot::{Role, Slot, product};
 use super::task::Task;
 use super::{Architecture, Layers, Noise, Plan, WeightPrior};
 use crate::errors::error;
@@ -19,11 +19,13 @@ pub(super) const RATES: &str = "dropout.rates";
 const DEFAULT_RATE: f64 = 0.1;
 /// How far a relaxed mask is from zeros and ones.
 const TEMPERATURE: f64 = 0.1;
+/// The rows and passes in which a module's own dropout must show.
+const TRIAL: [usize; 2] = [64, 4];
 
 /// Trains with dropout, and keeps it on in every prediction (Gal and Ghahramani, 2016).
 ///
-/// Units are dropped on their way into each dense layer, unless that is the first layer with weights. A burn module that has
-/// `Dropout` layers uses those instead, unless you give a [`rate`](Self::rate) or make it [`concrete`](Self::concrete).
+/// Units are dropped on their way into each dense layer, unless that is the first layer with weights. A burn module with
+/// `Dropout` layers of a positive rate uses those instead, unless you give a [`rate`](Self::rate) or make it [`concrete`](Self::concrete).
 ///
 /// ```
 /// # use ppl_models::neural::{McDropout, Network};
@@ -103,10 +105,7 @@ impl McDropout {
     fn fit(&self, task: &Task) -> Result<Posterior> {
         self.prior.check()?;
         let training = &self.training;
-        if self.rate.is_none()
-            && !self.is_concrete
-            && task.plan.module.as_ref().is_some_and(|module| module.has_dropout())
-        {
+        if self.rate.is_none() && !self.is_concrete && drops_of_itself(task)? {
             return training.members(task, self.members, Method::OwnDropout, |plan, seed| {
                 training.fit(task, seed, &best_network(task, plan, self.prior, training.batch, seed))
             });
@@ -132,9 +131,38 @@ impl McDropout {
     }
 }
 
-/// The layers whose inputs are dropped.
+/// Whether a module's `Dropout` changes its output. Its rate cannot be read, and may be 0.
+fn drops_of_itself(task: &Task) -> Result<bool> {
+    if !task.plan.module.as_ref().is_some_and(|module| module.has_dropout()) {
+        return Ok(false);
+    }
+    let body = |_, x| {
+        // A layer that starts at 0 would hide what comes before it.
+        let layers = Layers::new(Ok(task.plan.clone()), |slot| {
+            Value::from(slot.initial(0)) + 0.01 * noise(&slot.name, &slot.shape)
+        });
+        let layers = layers.dropping();
+        layers.outputs(x) - layers.outputs(x)
+    };
+    let mut differs = false;
+    task.probe(&task.x.first(TRIAL[0]), TRIAL[1], body, |gaps| {
+        differs |= gaps.iter().any(|&gap| gap != 0.0)
+    })?;
+    Ok(differs)
+}
+
+/// The layers whose inputs are dropped. A module's first layer is taken to be the first declared that could take the input.
 pub(super) fn masked_slots(plan: &Plan) -> Vec<usize> {
-    let first = plan.slots.iter().position(|slot| slot.role != Role::Bias && slot.shape.len() > 1);
+    let takes_input = |slot: &Slot| match slot.role {
+        Role::Dense => slot.shape[0] == product(&plan.input) || plan.input.last() == Some(&slot.shape[0]),
+        _ => slot.shape.len() > 1,
+    };
+    let first = plan
+        .slots
+        .iter()
+        .position(takes_input)
+        .filter(|&slot| slot < plan.slots.len() - 2 * plan.adapted.len());
+    let first = first.or(plan.dense_slots().next());
     plan.dense_slots().filter(|&slot| Some(slot) != first).collect()
 }
 

@@ -7,7 +7,6 @@ use super::method::Method;
 use super::posterior::Posterior;
 use super::task::Task;
 use super::{Architecture, Noise, WeightPrior};
-use crate::errors::error;
 use crate::training::Training;
 
 /// Trains several networks from different starts, and mixes their predictions (Lakshminarayanan et al., 2017). Each is a mode of
@@ -50,14 +49,8 @@ impl Ensemble {
 
     fn fit(&self, task: &Task) -> Result<Posterior> {
         self.prior.check()?;
-        let (training, rows) = (&self.training, task.inputs.count());
-        if self.members > 1 && self.architecture.is_trained() && training.batch >= rows {
-            return Err(error!(
-                InvalidArgument,
-                "every member would start from the same weights and see all {rows} rows in each step, so they would not differ; \
-                 lower the `batch`, or add `adapters`"
-            ));
-        }
+        let training = &self.training;
+        training.check_members_differ(task, self.members)?;
         training.members(task, self.members, Method::Point, |plan, seed| {
             training.fit(task, seed, &best_network(task, plan, self.prior, training.batch, seed))
         })

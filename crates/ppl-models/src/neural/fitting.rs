@@ -8,7 +8,7 @@ use super::method::Method;
 use super::posterior::{MAX_MEMBERS, Posterior};
 use super::task::Task;
 use super::{Layers, Plan, WeightPrior};
-use crate::errors::{check_between, diverged};
+use crate::errors::{check_between, diverged, error};
 use crate::training::{History, Trained, Training};
 
 /// The log posterior of the weights, as parameters.
@@ -28,6 +28,18 @@ impl Training {
     /// Trains a model that is its own guide.
     pub(super) fn fit(&self, task: &Task, seed: u64, model: &Model<'_>) -> Result<Trained> {
         self.run(task.inputs.count(), seed, Model::new(|| ()), model)
+    }
+
+    /// For a method that draws nothing but its start and its batches.
+    pub(super) fn check_members_differ(&self, task: &Task, count: usize) -> Result<()> {
+        match task.inputs.count() {
+            rows if count > 1 && task.architecture.is_trained() && self.batch >= rows => Err(error!(
+                InvalidArgument,
+                "every member would start from the same weights and see all {rows} rows in each step, so they would not differ; \
+                 lower the `batch`, or add `adapters`"
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// Runs `fit` for each member, on its own start and seed. A member that is cancelled is kept only if it is the first.

@@ -1,5 +1,7 @@
 //! A network with weights, inside a running model.
 
+use std::ops::Range;
+
 use ppl_core::Result;
 use ppl_core::internal::{at_callers_line, failure, outside_plates};
 use ppl_core::prelude::*;
@@ -143,24 +145,24 @@ impl Layers {
         flat_rows(self.forward(x))
     }
 
-    /// What the dense layer at `slot` takes, if that layer is the last thing in the network, and what it makes of that.
-    pub(super) fn around(&self, slot: usize, x: Value) -> [Value; 2] {
+    /// These `columns` of what the dense layer at `slot` takes, if that layer is the last thing in the network. A module gives 0
+    /// for any past the end, and a `Network` gives them all.
+    pub(super) fn features(&self, slot: usize, x: Value, columns: Range<usize>) -> Value {
         let (plan, x, _) = match self.checked(x) {
             Ok(checked) => checked,
-            Err(error) => return [failure(error); 2],
+            Err(error) => return failure(error),
         };
+        let Some(module) = &plan.module else {
+            return self.through(plan, &plan.steps[..plan.steps.len() - 1], x);
+        };
+        // A layer that only picks some of its inputs lets them out.
         let (mut values, inputs) = (self.values(), plan.slots[slot].shape[0]);
-        let (weight, bias) = (values[slot], plan.bias(slot).map_or(0.0.into(), |bias| values[bias]));
-        let features = flat_rows(match &plan.module {
-            // A layer that does nothing lets its input out.
-            Some(module) => {
-                values[slot] = Value::identity(inputs);
-                plan.bias(slot).into_iter().for_each(|bias| values[bias] = Value::full([inputs], 0.0));
-                module.forward(&values, x, None)
-            }
-            None => self.through(plan, &plan.steps[..plan.steps.len() - 1], x),
-        });
-        [features, features.matmul(weight) + bias]
+        let picks: Vec<f64> = (0..inputs)
+            .flat_map(|input| columns.clone().map(move |column| f64::from(input == column)))
+            .collect();
+        values[slot] = Value::from(picks).reshape([inputs, columns.len()]);
+        plan.bias(slot).into_iter().for_each(|bias| values[bias] = Value::full([columns.len()], 0.0));
+        flat_rows(module.forward(&values, x, None))
     }
 
     /// The plan, `x` in the shape that it calls for, and the number of rows.

@@ -46,3 +46,13 @@ impl NoiseForm {
 pub(super) fn sd_of(output: impl Into<Value>) -> Value {
     output.into().softplus() + LEAST_SD
 }
+
+/// The root mean square of each of `width` columns of residuals.
+pub(super) fn residual_sds(outputs: &[f64], targets: &[f64], width: usize) -> Vec<f64> {
+    let of_column = |column| {
+        let squares =
+            outputs.iter().zip(targets).skip(column).step_by(width).map(|(output, y)| (y - output).powi(2));
+        (squares.sum::<f64>() / (targets.len() / width) as f64).sqrt().max(LEAST_SD)
+    };
+    (0..width).map(of_column).collect()
+}

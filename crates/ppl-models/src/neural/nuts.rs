@@ -8,7 +8,7 @@ use ppl_infer::{Init, Nuts};
 use super::fitting::network_method;
 use super::method::Method;
 use super::posterior::{NOISE, Posterior};
-use super::task::Task;
+use super::task::{Real, Task};
 use super::{Architecture, Layers, Noise, WeightPrior};
 use crate::errors::error;
 use crate::stored::Stored;
@@ -27,7 +27,7 @@ const START_RADIUS: f64 = 0.5;
 /// let (x, labels) = ([-3.0, -2.0, -1.5, -1.0, 1.0, 1.5, 2.0, 3.0], [0, 0, 0, 0, 1, 1, 1, 1]);
 /// let method = NutsNetwork::new(Network::new().dense(3).tanh().dense(2)).seed(1);
 /// let classifier = method.sampler(Nuts::new().chains(2).draws(200)).classify(x, labels)?;
-/// assert_eq!(*classifier.predict([-2.5, 2.5])?.labels().to_f64(), [0.0, 1.0]);
+/// assert_eq!(classifier.predict([-2.5, 2.5])?.indices(), [0, 1]);
 /// # Ok::<(), ppl_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -81,14 +81,17 @@ impl NutsNetwork {
         let prior = self.prior.distribution();
         let layers =
             Layers::new(Ok(task.plan.clone()), |slot| sample!(&slot.name, prior.clone().expand(&slot.shape)));
-        let noise = |name: &str, sds: &[f64]| sample!(name, HalfNormal::new(sds));
+        let noise = |name: &str, real: &Real| sample!(name, HalfNormal::new(&real.sds));
         task.likelihood(layers, task.inputs.count(), noise).call();
     }
 
     fn fit(&self, task: &Task) -> Result<Posterior> {
         self.prior.check()?;
         let seed = self.seed.unwrap_or_else(fresh_seed);
-        let sampler = self.sampler.clone().init(Init::uniform(START_RADIUS)).device(self.device.clone());
+        let trained = task.plan.free().filter(|_| self.architecture.is_trained());
+        let init = trained
+            .fold(Init::uniform(START_RADIUS), |init, slot| init.value(&slot.name, slot.initial(seed)));
+        let sampler = self.sampler.clone().init(init).device(self.device.clone());
         let chains = sampler.seed(seed).run(&self.model(task))?;
         if chains.is_empty() {
             return Err(error!(InvalidArgument, "the sampler was cancelled before it kept any draws"));

@@ -125,6 +125,9 @@ impl Plan {
 
     pub(super) fn of_module(module: &Arc<dyn Foreign>, name: &str, input: &[usize]) -> Result<Self> {
         let mut plan = Self { module: Some(Arc::clone(module)), ..Self::empty(name, input)? };
+        if plan.width > MAX_SIZE {
+            return Err(error!(TooLarge, "rows of shape {input:?} are past the limit of 2^28 numbers"));
+        }
         for rows in [2, 3] {
             let output = module.output(&[&[rows], input].concat())?;
             if output[0] != rows || output.contains(&0) {

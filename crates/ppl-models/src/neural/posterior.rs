@@ -258,6 +258,9 @@ impl Header {
                 false => Start::Uniform(0.0),
             };
         }
-        Ok(plan)
+        match plan.slots.iter().any(|slot| slot.is_free()) {
+            true => Ok(plan),
+            false => Err(error!(Io, "all its weights are frozen")),
+        }
     }
 }

@@ -94,7 +94,12 @@ impl Regressor {
         sds.zip(self.scaling.spread().iter().cycle()).map(|(sd, spread)| sd * spread).collect()
     }
 
-    fn target_scaling(&self) -> Option<Scaling> {
+    /// A centre and a spread for each target, which is predicted as `centre + spread × output`.
+    pub fn target_scaling(&self) -> (&[f64], &[f64]) {
+        self.scaling.parts()
+    }
+
+    fn scaling_to_keep(&self) -> Option<Scaling> {
         Some(self.scaling.clone())
     }
 

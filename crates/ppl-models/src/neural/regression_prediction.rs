@@ -77,8 +77,8 @@ impl RegressionPrediction {
         self.each(|parts| average(parts, |part| part.mean))
     }
 
-    /// The predictive standard deviation, of the networks and the noise together.
-    pub fn sd(&self) -> Array {
+    /// The standard deviation of a new target, from the networks and the noise together.
+    pub fn noisy_sd(&self) -> Array {
         self.each(|parts| variance(parts).sqrt())
     }
 
@@ -102,11 +102,14 @@ impl RegressionPrediction {
         self.each(|parts| (0.5 * variance(parts).ln() - average(parts, |part| part.noise.ln())).max(0.0))
     }
 
-    /// The ends of the central interval that holds a new target with probability `mass`.
+    /// The ends of the central interval that holds the curve, without noise, with probability `mass`.
     pub fn interval(&self, mass: f64) -> Result<(Array, Array)> {
-        check_mass(mass)?;
-        let end = |sign| self.each(|parts| sign * lower_quantile(parts, sign, 0.5 * (1.0 - mass)));
-        Ok((end(1.0), end(-1.0)))
+        self.ends(mass, |part| part.spread)
+    }
+
+    /// The ends of the central interval that holds a new target with probability `mass`.
+    pub fn noisy_interval(&self, mass: f64) -> Result<(Array, Array)> {
+        self.ends(mass, Part::sd)
     }
 
     /// The log predictive density of each row of `y`, averaged over the rows. Within a part, a row's targets are independent.
@@ -124,6 +127,12 @@ impl RegressionPrediction {
             }
         });
         Ok(total / count as f64 - (logs.len() as f64).ln())
+    }
+
+    fn ends(&self, mass: f64, sd: fn(Part) -> f64) -> Result<(Array, Array)> {
+        check_mass(mass)?;
+        let end = |sign| self.each(|parts| sign * lower_quantile(parts, sd, sign, 0.5 * (1.0 - mass)));
+        Ok((end(1.0), end(-1.0)))
     }
 
     fn each(&self, summarize: impl Fn(&[Part]) -> f64) -> Array {
@@ -155,14 +164,18 @@ fn variance(parts: &[Part]) -> f64 {
 }
 
 /// The point with probability `tail` below it, in the mixture times `sign`. It lies among those of the parts.
-fn lower_quantile(parts: &[Part], sign: f64, tail: f64) -> f64 {
+fn lower_quantile(parts: &[Part], sd: fn(Part) -> f64, sign: f64, tail: f64) -> f64 {
     let z = normal_quantile(tail);
-    let own = parts.iter().map(|part| sign * part.mean + part.sd() * z);
+    let own = parts.iter().map(|&part| sign * part.mean + sd(part) * z);
     let (mut low, mut high) =
         (own.clone().fold(f64::INFINITY, f64::min), own.fold(f64::NEG_INFINITY, f64::max));
     for _ in 0..BISECTIONS {
         let middle = low.midpoint(high);
-        match average(parts, |part| normal_log_cdf((middle - sign * part.mean) / part.sd()).exp()) < tail {
+        let below = |part: Part| match sd(part) {
+            0.0 => f64::from(sign * part.mean <= middle),
+            sd => normal_log_cdf((middle - sign * part.mean) / sd).exp(),
+        };
+        match average(parts, below) < tail {
             true => low = middle,
             false => high = middle,
         }

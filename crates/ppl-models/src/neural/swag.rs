@@ -113,6 +113,7 @@ impl Swag {
         check_between("snapshots", self.snapshots, 2, usize::MAX)?;
         check_count("thin", self.thin).and(check_positive("scale", self.scale))?;
         check_result(&[self.kept(), task.plan.free().map(Slot::size).sum()])?;
+        self.training.check_members_differ(task, self.members)?;
         let method = if self.is_mean_only { Method::Point } else { Method::Swag { rank: self.kept() } };
         self.training.members(task, self.members, method, |plan, seed| self.member(task, plan, seed))
     }

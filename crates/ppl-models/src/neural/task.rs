@@ -3,11 +3,12 @@
 use ppl_core::prelude::*;
 use ppl_core::{Data, Result};
 
-use super::noise::{NoiseForm, sd_of};
+use super::noise::{NoiseForm, residual_sds, sd_of};
 use super::posterior::{NETWORK, NOISE};
 use super::{Architecture, Layers, Noise, Plan};
 use crate::classes::checked_labels;
 use crate::errors::{check_positive, error};
+use crate::passes::Passes;
 use crate::rows::Rows;
 use crate::scaling::{Scaling, Table};
 
@@ -33,11 +34,13 @@ pub(super) struct Real {
     pub shape: Vec<usize>,
     pub noise: NoiseForm,
     /// The sd of each, once it is scaled.
-    sds: Vec<f64>,
+    pub sds: Vec<f64>,
+    /// Where a constant noise starts.
+    first_noise: Vec<f64>,
 }
 
-/// Declares a constant noise, given its name and the sds of the targets.
-type DeclareNoise = fn(&str, &[f64]) -> Value;
+/// Declares a constant noise, given its name.
+type DeclareNoise = fn(&str, &Real) -> Value;
 
 impl Task {
     pub fn regression(
@@ -73,13 +76,45 @@ impl Task {
         let earlier = architecture.fitted.as_ref().and_then(|fitted| fitted.targets.clone());
         let scaling = match earlier.filter(|earlier| earlier.spread().len() == y.width()) {
             Some(earlier) => earlier,
-            None if architecture.standardizes => own.clone(),
+            None if architecture.standardizes() => own.clone(),
             None => Scaling::none(y.width()),
         };
-        let sds = own.spread().iter().zip(scaling.spread()).map(|(own, unit)| own / unit).collect();
+        let sds: Vec<f64> = own.spread().iter().zip(scaling.spread()).map(|(own, unit)| own / unit).collect();
         let targets = scaling.applied(&y)?.reshape([y.count(), y.width()])?;
-        let real = Real { scaling, shape: y.array().shape()[1..].to_vec(), noise, sds };
-        Self::new(architecture, plan, x, targets, Some(real))
+        let first_noise = sds.iter().map(|sd| FIRST_NOISE * sd).collect();
+        let real = Real { scaling, shape: y.array().shape()[1..].to_vec(), noise, sds, first_noise };
+        let mut task = Self::new(architecture, plan, x, targets, Some(real))?;
+        if architecture.is_pretrained && task.learns_constant_noise() {
+            task.start_noise_at_residuals()?;
+        }
+        Ok(task)
+    }
+
+    /// A short training at a low rate would not get there from the usual start.
+    fn start_noise_at_residuals(&mut self) -> Result<()> {
+        let mut outputs = Vec::new();
+        let body = |_, x| Layers::new(Ok(self.plan.clone()), |slot| Value::from(slot.initial(0))).outputs(x);
+        self.probe(&self.x, 1, body, |output| outputs.extend(output))?;
+        let residuals = residual_sds(&outputs, &self.targets.to_f64(), self.plan.outputs());
+        let is_adapted = !self.architecture.is_trained();
+        for (first, residual) in self.real.iter_mut().flat_map(|real| &mut real.first_noise).zip(residuals) {
+            // Adapters have most of a new task's residuals yet to explain.
+            *first = if is_adapted { first.min(residual) } else { residual };
+        }
+        Ok(())
+    }
+
+    /// Runs `body` on some rows `count` times, before there is a posterior.
+    pub fn probe(
+        &self,
+        x: &Rows,
+        count: usize,
+        body: impl Fn(Value, Value) -> Value + Send + Sync,
+        mut take: impl FnMut(&[f64]),
+    ) -> Result<()> {
+        let passes =
+            Passes { device: &Device::native(), seed: 0, count, width: self.plan.width, shared_noise: true };
+        passes.run(x, &self.scaling, body, |_, _, output| take(output))
     }
 
     pub fn classification(
@@ -115,7 +150,7 @@ impl Task {
     ) -> Result<Self> {
         let scaling = match &architecture.fitted {
             Some(fitted) => fitted.inputs.clone(),
-            None if architecture.standardizes => Scaling::standardizing(&x, plan.input_columns())?,
+            None if architecture.standardizes() => Scaling::standardizing(&x, plan.input_columns())?,
             None => Scaling::none(plan.input_columns()),
         };
         Ok(Self {
@@ -135,9 +170,7 @@ impl Task {
 
     /// The [`likelihood`](Self::likelihood) as SVI sees it: a constant noise is a parameter.
     pub fn observe(&self, layers: Layers, batch: usize) {
-        let noise = |name: &str, sds: &[f64]| {
-            param!(name, sds.iter().map(|sd| FIRST_NOISE * sd).collect::<Vec<_>>(), Support::positive())
-        };
+        let noise = |name: &str, real: &Real| param!(name, &real.first_noise, Support::positive());
         self.likelihood(layers, batch.min(self.inputs.count()), noise).call();
     }
 
@@ -145,7 +178,7 @@ impl Task {
     #[model(crate = ppl_core)]
     pub fn likelihood(&self, layers: Layers, batch: usize, declare_noise: DeclareNoise) {
         let sds = self.real.as_ref().and_then(|real| match real.noise {
-            NoiseForm::Constant => Some(declare_noise(NOISE, &real.sds)),
+            NoiseForm::Constant => Some(declare_noise(NOISE, real)),
             NoiseForm::Fixed(sd) => Some(sd / Value::from(real.scaling.spread())),
             NoiseForm::InputDependent => None,
         });

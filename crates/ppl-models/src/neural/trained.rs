@@ -61,7 +61,7 @@ macro_rules! trained_network {
         }
 
         /// The weights of the central network, with any adapters added in, under names such as `network.0.weight`. That is
-        /// the first member's mean, or the first draw of NUTS. They act between the scales that training used.
+        /// the first member's mean, or the first draw of NUTS. They take inputs after the [`input_scaling`](Self::input_scaling).
         ///
         /// `weights.module("network", &module)`, of `ppl::burn_0_22::ModuleWeights`, puts them back into a burn module.
         pub fn weights(&self) -> ppl_core::Result<ppl_core::Params> {
@@ -72,17 +72,21 @@ macro_rules! trained_network {
             Ok(params)
         }
 
+        /// The centres and the spreads by which the network sees `(x - centre) / spread`: one of each for every entry of the last
+        /// axis, or one for all.
+        pub fn input_scaling(&self) -> (&[f64], &[f64]) {
+            self.posterior.scaling.parts()
+        }
+
         /// The network with those [`weights`](Self::weights) and the scales of its data, as a pretrained start for another method.
         pub fn architecture(&self) -> ppl_core::Result<super::Architecture> {
-            self.posterior.architecture(self.target_scaling())
+            self.posterior.architecture(self.scaling_to_keep())
         }
 
         /// What the last layer of the central network takes, of shape `[row, feature]`: the usual input of
         /// [`Mahalanobis`](crate::outliers::Mahalanobis). The network must end in a dense layer.
         pub fn features(&self, x: impl ppl_core::Data) -> ppl_core::Result<ppl_core::Array> {
-            let x = self.posterior.inputs(x)?;
-            let (slot, features) = self.posterior.last_layer(&x)?;
-            ppl_core::Array::new([x.count(), self.posterior.plan.slots[slot].shape[0]], features)
+            Ok(self.posterior.last_layer(&self.posterior.inputs(x)?)?.1.to_array())
         }
 
         /// Writes a safetensors file, atomically. It holds every weight, frozen or not.

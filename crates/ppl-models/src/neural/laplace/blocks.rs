@@ -69,7 +69,6 @@ impl Layout {
         let slots: Vec<usize> = slots.into_iter().filter(|&slot| plan.slots[slot].is_free()).collect();
         let len = slots.iter().map(|&slot| plan.slots[slot].size()).sum();
         let blocks = match curvature {
-            _ if len == 0 => return Err(error!(Io, "all its weights are frozen")),
             Curvature::Diagonal => Vec::new(),
             Curvature::Kronecker => layer_blocks(plan, &slots)?,
             Curvature::Full if len <= MAX_SIDE => vec![Block { start: 0, sides: [1, len] }],

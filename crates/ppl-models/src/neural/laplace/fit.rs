@@ -4,14 +4,11 @@ use ppl_core::Result;
 
 use crate::logs::{log_sigmoid, normalize};
 use crate::matrix::Matrix;
-use crate::neural::noise::{NoiseForm, sd_of};
+use crate::neural::noise::{NoiseForm, residual_sds, sd_of};
 use crate::neural::posterior::Posterior;
 use crate::neural::regression_prediction::normal_log_density;
 use crate::neural::task::{Real, Task};
 use crate::passes::check_result;
-
-/// The least sd of a learned noise, on the scale of training, for a network that passes through every target.
-const LEAST_NOISE: f64 = 1e-6;
 
 pub(super) struct Fit {
     /// For each row and output: a class's probability, or else the root of the Fisher information.
@@ -39,15 +36,9 @@ impl Fit {
     }
 
     fn normal(real: &Real, mut numbers: Matrix, targets: &[f64]) -> Self {
-        let (units, count) = (real.scaling.spread(), numbers.rows);
-        let width = units.len();
-        let of_residuals = |target: usize| {
-            let squares =
-                (0..count).map(|row| (targets[row * width + target] - numbers.row(row)[target]).powi(2));
-            (squares.sum::<f64>() / count as f64).sqrt().max(LEAST_NOISE)
-        };
+        let (units, width) = (real.scaling.spread(), real.sds.len());
         let constant: Vec<f64> = match real.noise {
-            NoiseForm::Constant => (0..width).map(of_residuals).collect(),
+            NoiseForm::Constant => residual_sds(&numbers.data, targets, width),
             NoiseForm::Fixed(sd) => units.iter().map(|unit| sd / unit).collect(),
             NoiseForm::InputDependent => Vec::new(),
         };

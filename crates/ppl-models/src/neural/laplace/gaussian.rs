@@ -1,13 +1,15 @@
 //! The normal over the weights: its arrays in a file, and its predictions.
 
+use std::ops::Range;
+
+use ppl_core::internal::linalg::dot;
 use ppl_core::{Array, Result, Value};
 
 use super::blocks::Layout;
 use super::curvature::{Spectrum, held};
 use super::evidence::Best;
 use super::jacobian::Jacobian;
-use super::{Expansion, LaplacePredictive};
-use crate::errors::error;
+use super::{Curvature, Expansion, LaplacePredictive};
 use crate::matrix::Matrix;
 use crate::neural::Layers;
 use crate::neural::posterior::Posterior;
@@ -114,49 +116,70 @@ impl<'a> Gaussian<'a> {
         offsets: &Matrix,
         mut take: impl FnMut(usize, usize, &[f64]),
     ) -> Result<Moments> {
-        let (posterior, outputs, len) = (self.posterior, self.posterior.plan.outputs(), self.layout.len);
+        let (posterior, outputs) = (self.posterior, self.posterior.plan.outputs());
         let (means, mut variances) = (posterior.central_outputs(x)?, Vec::new());
-        let features = self
-            .layout
-            .last
-            .map(|slot| posterior.inputs_if_last(slot, x))
-            .transpose()?
-            .unwrap_or(Some(Vec::new()));
-        let features = features.ok_or_else(|| {
-            error!(Unsupported, "for these rows, the network's output is not its last layer's")
-        })?;
+        let features = self.layout.last.map(|slot| posterior.features(slot, x)).transpose()?;
         let mut jacobian = Jacobian::new(posterior, &self.layout, x, features);
-        let (chunk, mut vector) = (held(len * outputs), vec![0.0; outputs]);
+        let chunk = held(offsets.rows * outputs);
         for first in (0..x.count()).step_by(chunk) {
-            let mut gradients = Matrix::zeros(chunk.min(x.count() - first) * outputs, len);
-            for (place, gradient) in gradients.data.chunks_exact_mut(len).enumerate() {
-                vector
-                    .iter_mut()
-                    .enumerate()
-                    .for_each(|(output, factor)| *factor = f64::from(output == place % outputs));
-                jacobian.pull(first + place / outputs, &vector, gradient)?;
-            }
-            let shifts = offsets.outer(&gradients);
-            self.rotate(&mut gradients, true);
-            self.stretch(&mut gradients);
-            variances
-                .extend(gradients.data.chunks_exact(len).map(|row| row.iter().map(|x| x * x).sum::<f64>()));
+            let rows = first..x.count().min(first + chunk);
+            let mut drawn = match &jacobian.features {
+                Some(features) if self.layout.curvature != Curvature::Full => {
+                    self.by_factors(&features.rows_at(&rows.collect::<Vec<_>>()), offsets, &mut variances)
+                }
+                _ => self.by_gradients(&mut jacobian, rows, offsets, &mut variances)?,
+            };
             if let Some(place) =
                 variances[first * outputs..].iter().position(|variance| !variance.is_finite())
             {
                 return Err(overflow(first + place / outputs));
             }
-            for draw in 0..offsets.rows {
-                for (row, shift) in (first..).zip(shifts.row(draw).chunks_exact(outputs)) {
-                    vector
-                        .iter_mut()
-                        .zip(means[row * outputs..].iter().zip(shift))
-                        .for_each(|(x, (mean, shift))| *x = mean + shift);
-                    take(draw, row, &vector);
-                }
+            for (draw, own) in drawn.data.chunks_exact_mut(drawn.columns).enumerate() {
+                own.iter_mut().zip(&means[first * outputs..]).for_each(|(shift, mean)| *shift += mean);
+                (first..).zip(own.chunks_exact(outputs)).for_each(|(row, output)| take(draw, row, output));
             }
         }
         Ok(Moments { means, variances })
+    }
+
+    /// How far each of the `offsets` moves each output of the `rows`. Their variances are appended.
+    fn by_gradients(
+        &self,
+        jacobian: &mut Jacobian<'_>,
+        rows: Range<usize>,
+        offsets: &Matrix,
+        variances: &mut Vec<f64>,
+    ) -> Result<Matrix> {
+        let (outputs, len) = (self.posterior.plan.outputs(), self.layout.len);
+        let (end, mut shifts) = (rows.end * outputs, Vec::new());
+        for first in (rows.start * outputs..end).step_by(held(len)) {
+            let mut gradients = Matrix::zeros(held(len).min(end - first), len);
+            for (place, gradient) in (first..).zip(gradients.data.chunks_exact_mut(len)) {
+                let factors: Vec<f64> =
+                    (0..outputs).map(|output| f64::from(output == place % outputs)).collect();
+                jacobian.pull(place / outputs, &factors, gradient)?;
+            }
+            shifts.extend(gradients.outer(offsets).data);
+            self.rotate(&mut gradients, true);
+            self.stretch(&mut gradients);
+            variances.extend(gradients.data.chunks_exact(len).map(|row| dot(row, row)));
+        }
+        Ok(Matrix::owning(rows.len() * outputs, shifts).transposed())
+    }
+
+    /// The same for a last layer with diagonal or Kronecker-factored curvature, whose gradients need never be formed.
+    fn by_factors(&self, features: &Matrix, offsets: &Matrix, variances: &mut Vec<f64>) -> Matrix {
+        let as_layer =
+            |numbers: &[f64]| Matrix::new(features.columns, numbers.len() / features.columns, numbers);
+        let own = as_layer(&self.sds).squared();
+        variances.extend(match &self.bases[..] {
+            [[left, right]] => (&(&features.outer(left).squared() * &own) * &right.squared()).data,
+            _ => (&features.squared() * &own).data,
+        });
+        Matrix::owning(
+            offsets.rows,
+            (0..offsets.rows).flat_map(|draw| (features * &as_layer(offsets.row(draw))).data).collect(),
+        )
     }
 
     fn stretch(&self, vectors: &mut Matrix) {

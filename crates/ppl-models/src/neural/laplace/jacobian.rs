@@ -29,12 +29,11 @@ struct Compiled<'a> {
 
 impl<'a> Jacobian<'a> {
     /// `features` are the last layer's input, if the layout is of that.
-    pub fn new(point: &'a Posterior, layout: &'a Layout, x: &'a Rows, features: Vec<f64>) -> Self {
-        let features = layout.last.map(|_| {
+    pub fn new(point: &'a Posterior, layout: &'a Layout, x: &'a Rows, features: Option<Matrix>) -> Self {
+        let features = features.map(|features| {
             let bias = (layout.slots.len() > 1).then_some(&1.0);
-            let rows =
-                features.chunks_exact(features.len() / x.count()).flat_map(|row| row.iter().chain(bias));
-            Matrix::owning(x.count(), rows.copied().collect())
+            let rows = (0..features.rows).flat_map(|row| features.row(row).iter().chain(bias));
+            Matrix::owning(features.rows, rows.copied().collect())
         });
         Self { point, layout, x, features, compiled: None }
     }

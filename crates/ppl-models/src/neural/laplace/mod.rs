@@ -20,6 +20,7 @@ use super::posterior::{NOISE, Posterior};
 use super::task::Task;
 use super::{Architecture, Noise, WeightPrior};
 use crate::errors::{check_count, check_positive, diverged};
+use crate::matrix::Matrix;
 use crate::rows::Rows;
 use crate::stored::Stored;
 use crate::training::{History, Trained, Training};
@@ -186,10 +187,10 @@ impl LaplaceNetwork {
     }
 
     /// With the input of the last layer at each row of `x`, if only that layer is covered.
-    fn layout(&self, point: &Posterior, x: &Rows) -> Result<(Layout, Vec<f64>)> {
+    fn layout(&self, point: &Posterior, x: &Rows) -> Result<(Layout, Option<Matrix>)> {
         let is_last = !self.all_weights && point.plan.adapted.is_empty();
         let (last, features) = is_last.then(|| point.last_layer(x)).transpose()?.unzip();
-        Ok((Layout::new(&point.plan, last, self.curvature)?, features.unwrap_or_default()))
+        Ok((Layout::new(&point.plan, last, self.curvature)?, features))
     }
 }
 
