@@ -78,10 +78,10 @@ fn lda(
 /// The gradient is in the logs of the hyperparameters, as the peer's is.
 fn gp(GpProblem { x, y, kernel, variance, length_scales, noise }: GpProblem) -> Result<Value> {
     let kernel = if kernel == "rbf" { Kernel::rbf(length_scales) } else { Kernel::matern52(length_scales) };
-    let process = GaussianProcess::new(kernel.variance(variance).named("k")).noise(noise);
+    let process = GaussianProcess::new(kernel.variance(variance).named("k")).noise_variance(noise);
     let ((fit, gradient), seconds) =
         timed(|| process.condition(&x, &y).and_then(|fit| fit.gradient().map(|own| (fit, own))))?;
-    let (mut answers, values) = (vec![fit.log_marginal_likelihood()], fit.hyperparameters());
+    let (mut answers, values) = (vec![fit.log_evidence()], fit.hyperparameters());
     for name in ["k.variance", "k.length_scale", "noise"] {
         answers.extend(gradient[name].iter().zip(&values[name]).map(|(slope, value)| slope * value));
     }

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 
 use clap::{Parser, Subcommand};
 use fashion::{BINS, Fashion};
-use ppl::dist::Distribution;
 use ppl::models::calibration::Reliability;
 use ppl::models::conjugate::{BayesianRegression, NoiseVariance};
 use ppl::models::neural::*;

@@ -53,7 +53,7 @@ fn run(Arguments { file, held_out, out }: Arguments) -> Result {
     };
     let ((x, y), (test_x, test_y)) = (part(false), part(true));
 
-    let fit = GaussianProcess::new(kernel()).noise(0.01).centered().restarts(2).fit(&x, &y)?;
+    let fit = GaussianProcess::new(kernel()).noise_variance(0.01).centered().restarts(2).fit(&x, &y)?;
     println!("{fit}\n");
     if !test_x.is_empty() {
         let test = fit.predict(&test_x)?;

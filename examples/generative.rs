@@ -33,6 +33,9 @@ fn mean(numbers: impl ExactSizeIterator<Item = f64>) -> f64 {
     numbers.sum::<f64>() / count
 }
 
+/// The log density or ELBO of each held-out point, and new points.
+type Answers = (Vec<f64>, Array);
+
 fn run(Arguments { epochs, options }: Arguments) -> Result {
     let (x, test, seed, device) = (
         banana::draw(20_000, options.seed),
@@ -46,12 +49,12 @@ fn run(Arguments { epochs, options }: Arguments) -> Result {
             .device(device.clone())
             .seed(seed)
             .fit(&x)?;
-        Ok([flow.log_density(&test)?, flow.generate(SHOWN)?])
+        Ok((flow.log_density(&test)?, flow.generate(SHOWN, seed)?))
     };
     let diffusion = || {
         let model =
             Diffusion::new().hidden([64; 3]).epochs(epochs).device(device.clone()).seed(seed).fit(&x)?;
-        Ok([model.elbo(&test, 500)?, model.generate(SHOWN)?])
+        Ok((model.elbo(&test, 500)?, model.generate(SHOWN, seed)?))
     };
     let network = || {
         let model = BayesianFlowNetwork::new()
@@ -60,9 +63,9 @@ fn run(Arguments { epochs, options }: Arguments) -> Result {
             .device(device.clone())
             .seed(seed)
             .fit(&x)?;
-        Ok([model.elbo(&test, 500)?, model.generate(SHOWN)?])
+        Ok((model.elbo(&test, 500)?, model.generate(SHOWN, seed)?))
     };
-    let models: [(&str, &dyn Fn() -> ppl::Result<[Array; 2]>); 3] =
+    let models: [(&str, &dyn Fn() -> ppl::Result<Answers>); 3] =
         [("Spline flow", &flow), ("Diffusion", &diffusion), ("Bayesian flow network", &network)];
 
     println!(
@@ -76,9 +79,9 @@ fn run(Arguments { epochs, options }: Arguments) -> Result {
     let (true_x, true_y) = columns(test.as_flattened());
     let mut charts = Vec::new();
     for (name, fit) in models {
-        let (start, [logs, drawn]) = (Instant::now(), fit()?);
+        let (start, (logs, drawn)) = (Instant::now(), fit()?);
         let [held_out, own] =
-            [mean(logs.to_f64().iter().copied()), mean(drawn.to_f64().chunks(2).map(banana::log_density))];
+            [mean(logs.into_iter()), mean(drawn.to_f64().chunks(2).map(banana::log_density))];
         println!("{name:22} {held_out:19.3} {own:31.3} {:9.1}", start.elapsed().as_secs_f64());
         let (x, y) = columns(&drawn.to_f64());
         charts.push(

@@ -45,11 +45,11 @@ fn run(Arguments { options, images, epochs }: &Arguments) -> Result {
     vae.save(weights)?;
 
     let scored = pick(&test.images, 0..SCORED.min(test.labels.len()))?;
-    let mean = |scores: Array| scores.to_f64().iter().sum::<f64>() / scores.len() as f64;
+    let mean = |scores: Vec<f64>| scores.iter().sum::<f64>() / scores.len() as f64;
     println!("Test ELBO {:.1}", mean(vae.elbo(&scored, 10)?));
     println!("Test log evidence, by 100 importance draws, {:.1}", mean(vae.log_evidence(&scored, 100)?));
 
-    write_grid(&options.picture("vae_samples.png")?, &vae.generate(6 * COLUMNS)?, COLUMNS)?;
+    write_grid(&options.picture("vae_samples.png")?, &vae.generate(6 * COLUMNS, options.seed)?, COLUMNS)?;
     let originals = pick(&test.images, 0..COLUMNS)?;
     let copies = vae.reconstruct(&originals)?;
     write_grid(

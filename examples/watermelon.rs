@@ -43,14 +43,14 @@ fn run(Arguments { file }: Arguments) -> support::Result {
     for (name, learn) in learners {
         let classifier = learn(&table)?;
         let held_out = (0..table.len())
-            .map(|out| learn(&table.filter(|row| row != out))?.score(&table.filter(|row| row == out)));
+            .map(|out| learn(&table.filter(|row| row != out))?.accuracy(&table.filter(|row| row == out)));
         let held_out = held_out.sum::<ppl::Result<f64>>()? / table.len() as f64;
         let prediction = classifier.predict(&table.filter(|row| row == 0))?;
         let (label, chance) =
             (prediction.labels()[0], prediction.probabilities().to_f64()[prediction.indices()[0]]);
         println!(
             "{name:12} {:8.2} {held_out:9.2}  {label}, with probability {chance:.3}",
-            classifier.score(&table)?
+            classifier.accuracy(&table)?
         );
     }
     let tan = one(OneDependence::tan(), &table)?;

@@ -40,15 +40,15 @@ pub use ppl_core::{
 #[doc(inline)]
 pub use ppl_infer::{
     AutoDelta, AutoFlow, AutoLaplace, AutoLowRank, AutoMultivariateNormal, AutoNormal, BayesFactor,
-    BridgeSampling, Calibration, CalibrationReport, CancelToken, CheckReport, Chees, Comparison,
-    ComparisonRow, CompiledModel, Conditional, Csv, Current, Dic, DiscreteGibbs, DivergenceReport,
-    DivergentRegion, Draws, Elbo, EllipticalSlice, Elpd, Evidence, Factor, Finding, FindingKind, Gibbs,
-    Guide, Hmc, Importance, InferenceData, Init, Kernel, LaplaceApproximation, LogLikelihood, LooPit, Map,
-    Metric, Metropolis, Microcanonical, Mle, ModelCheck, Nuts, Optimizer, Optimum, ParetoK, ParticleFilter,
-    ParticleGibbs, ParticleMarginalMh, Pathfinder, Plot, Predictive, PredictiveCheck, Resampling,
-    RiemannianHmc, Schedule, Sensitivity, SensitivityReport, SensitivityRow, Sghmc, Sgld, Shift, Shifts,
-    SiteDraws, Slice, Smc, StanData, StoredRun, Summary, SummaryRow, Svgd, Svi, SviFit, SviRun, Table,
-    TestStatistic, TraceMh, Transition, Undefined, Warning, Weighting,
+    BridgeSampling, CancelToken, CheckReport, Chees, Comparison, ComparisonRow, CompiledModel, Conditional,
+    Csv, Current, Dic, DiscreteGibbs, DivergenceReport, DivergentRegion, Draws, Elbo, EllipticalSlice, Elpd,
+    Factor, Finding, FindingKind, Gibbs, GibbsKernel, Guide, Hmc, Importance, InferenceData, Init,
+    LaplaceApproximation, LogLikelihood, LooPit, Map, Metric, Metropolis, Microcanonical, Mle, ModelCheck,
+    ModelEvidence, Nuts, Optimizer, Optimum, ParetoK, ParticleFilter, ParticleGibbs, ParticleMarginalMh,
+    Pathfinder, Plot, Predictive, PredictiveCheck, Resampling, RiemannianHmc, Sbc, SbcReport, Schedule,
+    Sensitivity, SensitivityReport, SensitivityRow, Sghmc, Sgld, Shift, Shifts, SiteDraws, Slice, Smc,
+    StanData, StoredRun, Summary, SummaryRow, Svgd, Svi, SviFit, SviRun, Table, TestStatistic, TraceMh,
+    Transition, Undefined, Warning, Weighting,
 };
 
 /// Ready-made models: [`graphical`](models::graphical) and [`sequence`](models::sequence) models, Bayesian [`classifiers`](models::classifiers), Gaussian
@@ -68,11 +68,11 @@ pub mod prelude {
     pub use ppl_core::prelude::*;
     pub use ppl_infer::{
         AutoDelta, AutoFlow, AutoLaplace, AutoLowRank, AutoMultivariateNormal, AutoNormal, BridgeSampling,
-        Calibration, CancelToken, Chees, Comparison, Conditional, Csv, DiscreteGibbs, Draws, Elbo,
-        EllipticalSlice, Factor, Gibbs, Hmc, Importance, InferenceData, Init, LaplaceApproximation, Map,
-        Metric, Metropolis, Microcanonical, Mle, ModelCheck, Nuts, Optimizer, ParticleFilter, ParticleGibbs,
-        ParticleMarginalMh, Pathfinder, Plot, Predictive, Resampling, RiemannianHmc, Schedule, Sensitivity,
-        Sghmc, Sgld, Slice, Smc, StanData, StoredRun, Svgd, Svi, Table, TraceMh, Weighting,
+        CancelToken, Chees, Comparison, Conditional, Csv, DiscreteGibbs, Draws, Elbo, EllipticalSlice,
+        Factor, Gibbs, Hmc, Importance, InferenceData, Init, LaplaceApproximation, Map, Metric, Metropolis,
+        Microcanonical, Mle, ModelCheck, Nuts, Optimizer, ParticleFilter, ParticleGibbs, ParticleMarginalMh,
+        Pathfinder, Plot, Predictive, Resampling, RiemannianHmc, Sbc, Schedule, Sensitivity, Sghmc, Sgld,
+        Slice, Smc, StanData, StoredRun, Svgd, Svi, Table, TraceMh, Weighting,
     };
 }
 

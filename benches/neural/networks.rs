@@ -17,7 +17,7 @@ pub fn vae(images: &Path, epochs: usize, batch: usize, device: &Device, seed: u6
     let Mnist { train, test, .. } = Mnist::read(images)?;
     let vae = Vae::new(20).hidden([400]).data_scale(255.0).epochs(epochs).batch(batch).learning_rate(1e-3);
     let (vae, seconds) = timed(|| vae.device(device.clone()).progress(false).seed(seed).fit(&train.images))?;
-    let elbo = mean(&vae.elbo(&test.images, TEST_DRAWS)?.to_f64());
+    let elbo = mean(&vae.elbo(&test.images, TEST_DRAWS)?);
     Ok(json!({"seconds": seconds, "steps": vae.losses().len(), "elbo": elbo}))
 }
 

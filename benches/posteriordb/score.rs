@@ -34,7 +34,7 @@ impl Estimate {
         let (values, their_ess) = (site.values()?, (sd / self.mcse_mean).powi(2));
         let z = |function: &dyn Fn(f64) -> f64, expected: f64| -> Result<f64> {
             let terms = values.to_f64().iter().map(|&x| function(x)).collect();
-            let terms = Array::new([fit.n_chains(), fit.len() / fit.n_chains()], terms)?;
+            let terms = Array::new([fit.chain_count(), fit.len() / fit.chain_count()], terms)?;
             let terms = Draws::from_arrays([(site.names()[0].clone(), terms)])?.site(&site.names()[0])?;
             let error = defined(&terms, terms.mcse_mean())?[0].hypot(terms.sd()[0] / their_ess.sqrt());
             Ok((terms.mean()[0] - expected).abs() / error)

@@ -93,7 +93,7 @@ pub fn pairs(data: &Path) -> Result<[Vec<Pair>; 2]> {
             &expected["bfmi"],
         );
         add(format!("{name} divergences"), &[draws.divergences() as f64], &expected["divergences"]);
-        let shape = [draws.n_chains(), draws.chain_lengths()[0], numbers(&fit["observed"]).len()];
+        let shape = [draws.chain_count(), draws.chain_lengths()[0], numbers(&fit["observed"]).len()];
         let pointwise =
             LogLikelihood::from_array(&draws, &Array::new(shape, numbers(&fit["log_likelihood"]))?)?;
         let loo = pointwise.loo()?;

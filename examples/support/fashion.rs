@@ -10,9 +10,10 @@ use ppl::models::calibration::{Reliability, TemperatureScaling};
 use ppl::models::datasets::Mnist;
 use ppl::models::gp::{Approximation, GaussianProcess, Kernel};
 use ppl::models::neural::{ClassPrediction, Classifier, Conv, Network};
-use ppl::models::outliers::{Mahalanobis, energy, max_softmax};
+use ppl::models::outliers::{Mahalanobis, energy, least_confidence};
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
+type Scores = Vec<(&'static str, Vec<f64>)>;
 
 const SIDE: usize = 28;
 pub const BINS: usize = 15;
@@ -37,6 +38,8 @@ pub struct Fashion {
     /// For the temperature, and for choosing a score.
     pub validation: Labelled,
     pub test: Labelled,
+    // Only the benchmark reads it.
+    #[allow(dead_code)]
     pub validation_digits: Array,
     pub test_digits: Array,
 }
@@ -67,10 +70,7 @@ impl Fashion {
     }
 
     /// A function from images to each score of them, by name.
-    pub fn scorer<'a>(
-        &self,
-        classifier: &'a Classifier,
-    ) -> Result<impl Fn(&Array) -> Result<Vec<(&'static str, Vec<f64>)>> + 'a> {
+    pub fn scorer<'a>(&self, classifier: &'a Classifier) -> Result<impl Fn(&Array) -> Result<Scores> + 'a> {
         let features = classifier.features(&self.train.images)?;
         let mahalanobis = Mahalanobis::fit(&features, &self.train.labels)?;
         // A process's variance does not depend on its targets. Its length scale is the features' distance from their mean.
@@ -79,14 +79,14 @@ impl Fashion {
         let spread = ppl::eval(|| {
             (ppl::Value::from(&known) - ppl::Value::from(&known).mean_over(0)).square().sum_over(1).mean()
         })?;
-        let process = GaussianProcess::new(Kernel::rbf(spread.item()?.sqrt())).noise(0.01);
+        let process = GaussianProcess::new(Kernel::rbf(spread.item()?.sqrt())).noise_variance(0.01);
         let process = process
             .approximation(Approximation::inducing(PROCESS_ROWS[1]))
             .condition(&known, vec![0.0; known.shape()[0]])?;
         Ok(move |images: &Array| {
             let (prediction, features) = (classifier.predict(images)?, classifier.features(images)?);
             Ok(vec![
-                ("Maximum softmax", max_softmax(prediction.log_probabilities())?),
+                ("Maximum softmax", least_confidence(prediction.log_probabilities())?),
                 ("Energy", energy(prediction.logits(), 1.0)?),
                 ("Predictive entropy", prediction.entropy().to_f64().into()),
                 ("BALD", prediction.bald().to_f64().into()),

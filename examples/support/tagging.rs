@@ -142,7 +142,7 @@ impl HmmTagger {
             .map(|own| own.iter().map(|tag| tags.partition_point(|other| other < tag)).collect::<Vec<_>>());
         let blank =
             Hmm::ergodic(CategoricalEmission::unfitted(tags.len(), symbols.len())?.pseudo_count(0.01))?;
-        let fit = BaumWelch::new().transition_prior(0.5).fit_labelled(
+        let fit = BaumWelch::new().transition_prior(0.5).fit_labeled(
             &blank,
             corpus.words.iter().map(|words| encode(&symbols, words)),
             states,

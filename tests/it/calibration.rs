@@ -1,13 +1,13 @@
 //! Simulation-based calibration, of the default sampler and of the test itself.
 
 use ppl::prelude::*;
-use ppl::{CalibrationReport, ErrorKind};
+use ppl::{ErrorKind, SbcReport};
 
 use crate::common::assert_error;
 
-fn by_nuts(model: &Model<'_>, change: for<'a> fn(&Model<'a>) -> Model<'a>) -> CalibrationReport {
+fn by_nuts(model: &Model<'_>, change: for<'a> fn(&Model<'a>) -> Model<'a>) -> SbcReport {
     let nuts = Nuts::new().chains(1).draws(390);
-    Calibration::new()
+    Sbc::new()
         .simulations(400)
         .seed(1)
         .run(model, |model, seed| nuts.clone().seed(seed).run(&change(model)))
@@ -15,7 +15,7 @@ fn by_nuts(model: &Model<'_>, change: for<'a> fn(&Model<'a>) -> Model<'a>) -> Ca
 }
 
 #[track_caller]
-fn assert_calibrated(report: &CalibrationReport) {
+fn assert_calibrated(report: &SbcReport) {
     assert!(report.p_value() > 0.001, "{report}");
 }
 
@@ -74,7 +74,7 @@ fn random_structure_and_weights_are_ranked() {
         let sizes = plate!("part", count.index(), { sample!("size", Normal::new(1.0, 1.0)) });
         observe!("y", Normal::new(sizes.sum(), 1.0), 0.0);
     });
-    let calibration = Calibration::new().seed(1);
+    let calibration = Sbc::new().seed(1);
     assert_calibrated(
         &calibration
             .run(&model, |model, seed| Importance::new().chains(1).draws(500).seed(seed).run(model))
@@ -89,6 +89,6 @@ fn random_structure_and_weights_are_ranked() {
 #[test]
 fn a_factor_cannot_be_simulated() {
     let model = Model::new(|| factor!("pull", sample!("x", Normal::new(0.0, 1.0))));
-    let report = Calibration::new().run(&model, |model, _| Nuts::new().run(model));
+    let report = Sbc::new().run(&model, |model, _| Nuts::new().run(model));
     assert_error(report, ErrorKind::Unsupported, &["site `pull`", "`observe!`"]);
 }

@@ -126,8 +126,8 @@ fn tan_finds_the_tree_and_sums_out_any_gaps() {
     let tan = OneDependence::tan().fit(&training, "class").unwrap();
     assert_eq!(tan.dependencies(), [("a", "b"), ("b", "c"), ("c", "d")]);
     assert!(
-        tan.score(&training).unwrap()
-            > NaiveBayes::new().fit(&training, "class").unwrap().score(&training).unwrap() + 0.1
+        tan.accuracy(&training).unwrap()
+            > NaiveBayes::new().fit(&training, "class").unwrap().accuracy(&training).unwrap() + 0.1
     );
     let dag = Dag::new(tan.dependencies().into_iter().chain(["a", "b", "c", "d"].map(|own| ("class", own))))
         .unwrap();
@@ -203,7 +203,7 @@ fn mistakes_are_named() {
     );
     assert_error(
         naive.clone().treat(["sise"], Feature::Ignored).fit(&rows, "y"),
-        UnknownSite,
+        Data,
         &["`sise`", "`size`"],
     );
     assert_error(
@@ -211,14 +211,14 @@ fn mistakes_are_named() {
         Data,
         &["line 4", "`size`", "-3"],
     );
-    assert_error(naive.clone().smoothing(-1.0).fit(&rows, "y"), InvalidArgument, &["`smoothing`"]);
+    assert_error(naive.clone().pseudo_count(-1.0).fit(&rows, "y"), InvalidArgument, &["`pseudo_count`"]);
     assert_error(naive.fit_matrix([[1.0], [2.0]], ["a"]), Shape, &["2 rows"]);
     assert_error(naive.fit_matrix([[1.0], [f64::INFINITY]], ["a", "b"]), Data, &["row 1", "inf"]);
     assert_error(naive.fit_matrix([[1.0], [2.0]], [0.0, f64::NAN]), Data, &["row 1", "NaN"]);
     assert_error(OneDependence::spode("y").fit(&rows, "y"), UnknownSite, &["super-parent", "`y`"]);
     assert_error(OneDependence::aode().fit_matrix([[0; 5000], [1; 5000]], [0, 1]), TooLarge, &["NaiveBayes"]);
-    let strict = naive.smoothing(0.0).fit(&table("p,q,y\nu,u,a\nv,v,b\n"), "y").unwrap();
-    assert_error(strict.predict(&table("p,q\nu,u\nu,v\n")), Impossible, &["row 1", "smoothing"]);
+    let strict = naive.pseudo_count(0.0).fit(&table("p,q,y\nu,u,a\nv,v,b\n"), "y").unwrap();
+    assert_error(strict.predict(&table("p,q\nu,u\nu,v\n")), Impossible, &["row 1", "pseudo_count"]);
 }
 
 #[test]
@@ -229,7 +229,7 @@ fn the_first_watermelon_has_the_odds_of_its_textbook() {
     )
     .unwrap();
     let classifier =
-        NaiveBayes::new().smoothing(0.0).treat(["编号"], Feature::Ignored).fit(&melons, "好瓜").unwrap();
+        NaiveBayes::new().pseudo_count(0.0).treat(["编号"], Feature::Ignored).fit(&melons, "好瓜").unwrap();
     // The counts of its table, and the densities of Zhou's section 7.3, which have about three digits.
     let good = 8.0 * (3.0 * 5.0 * 6.0 * 7.0 * 5.0 * 6.0) / 8_f64.powi(6) * 1.959 * 0.788;
     let bad = 9.0 * (3.0 * 3.0 * 4.0 * 2.0 * 2.0 * 6.0) / 9_f64.powi(6) * 1.203 * 0.066;

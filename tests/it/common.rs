@@ -36,7 +36,7 @@ pub fn assert_error<T: Debug>(result: ppl::Result<T>, kind: ErrorKind, words: &[
 pub fn assert_moments(draws: &Draws, site: &str, means: &[f64], sds: &[f64]) {
     let site_draws = draws.site(site).unwrap();
     let values = site_draws.values().unwrap();
-    let shape = [draws.n_chains(), draws.len() / draws.n_chains()];
+    let shape = [draws.chain_count(), draws.len() / draws.chain_count()];
     assert_eq!(site_draws.mean().len(), means.len());
     for (i, (&mean, &sd)) in means.iter().zip(sds).enumerate() {
         let column: Vec<f64> = values.to_f64().iter().copied().skip(i).step_by(means.len()).collect();

@@ -109,7 +109,7 @@ fn errors_name_the_site_and_cancelling_stops(device: &Device) {
     let token = CancelToken::new();
     token.cancel();
     let stopped = nuts(device).init(Init::uniform(1.0)).cancel_with(&token).run(&conjugate()).unwrap();
-    assert!(stopped.interrupted() && stopped.is_empty() && stopped.n_chains() == 16);
+    assert!(stopped.interrupted() && stopped.is_empty() && stopped.chain_count() == 16);
 }
 
 fn prediction_gives_the_native_draws(device: &Device) {

@@ -19,10 +19,10 @@ fn estimate(terms: impl Iterator<Item = f64>) -> (f64, f64) {
 /// No model can beat the true density on held-out points. A fitted one comes within 0.1 nats of it, and its draws have the true
 /// entropy and mean. A normal distribution would lose 1.1 nats.
 #[track_caller]
-fn assert_banana(score: impl Fn(&[[f64; 2]]) -> ppl::Result<Array>, drawn: &Array) {
+fn assert_banana(score: impl Fn(&[[f64; 2]]) -> ppl::Result<Vec<f64>>, drawn: &Array) {
     let test = banana::draw(2000, 2);
     let (gap, error) = estimate(
-        score(&test).unwrap().to_f64().iter().zip(&test).map(|(own, point)| banana::log_density(point) - own),
+        score(&test).unwrap().iter().zip(&test).map(|(own, point)| banana::log_density(point) - own),
     );
     assert!(-4.0 * error < gap && gap < 0.1 + 4.0 * error, "a gap of {gap} ± {error}");
     let drawn = drawn.to_f64();
@@ -45,7 +45,7 @@ fn a_flow_reaches_the_entropy() {
         .seed(1)
         .fit(banana::draw(20_000, 1))
         .unwrap();
-    assert_banana(|x| flow.log_density(x), &flow.generate(2000).unwrap());
+    assert_banana(|x| flow.log_density(x), &flow.generate(2000, 1).unwrap());
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn a_diffusion_reaches_the_entropy() {
         .seed(1)
         .fit(banana::draw(20_000, 1))
         .unwrap();
-    assert_banana(|x| model.elbo(x, 200), &model.generate(1000).unwrap());
+    assert_banana(|x| model.elbo(x, 200), &model.generate(1000, 1).unwrap());
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn a_bayesian_flow_network_reaches_the_entropy() {
         .seed(1)
         .fit(banana::draw(20_000, 1))
         .unwrap();
-    assert_banana(|x| model.elbo(x, 200), &model.generate(1000).unwrap());
+    assert_banana(|x| model.elbo(x, 200), &model.generate(1000, 1).unwrap());
 }
 
 #[test]
@@ -78,9 +78,9 @@ fn a_diffusion_of_few_steps_is_exact_for_normal_data() {
     let model = Diffusion::new().hidden([]).steps(4).epochs(10).learning_rate(0.02).seed(1).fit(&x).unwrap();
     let bounds = model.elbo(&x[..4000], 100).unwrap();
     let (gap, error) =
-        estimate(bounds.to_f64().iter().zip(&x).map(|(own, &x)| normal_log_density(x, 10.0, 2.0) - own));
+        estimate(bounds.iter().zip(&x).map(|(own, &x)| normal_log_density(x, 10.0, 2.0) - own));
     let (variance, spread) =
-        estimate(model.generate(20_000).unwrap().to_f64().iter().map(|own| (own - 10.0).powi(2)));
+        estimate(model.generate(20_000, 1).unwrap().to_f64().iter().map(|own| (own - 10.0).powi(2)));
     // The variance of the training data is itself off by about 0.04.
     assert!(
         gap.abs() < 0.005 + 4.0 * error && (variance - 4.0).abs() < 4.0 * spread.hypot(0.04),
@@ -115,12 +115,12 @@ pub fn generative_models_train_as_on_the_native_engine(device: &Device) {
             .seed(1)
             .fit(&x)?;
         Ok(vec![
-            flow.log_density(&x)?,
-            flow.generate(3)?,
-            diffusion.elbo(&x, 2)?,
-            diffusion.generate(3)?,
-            network.elbo(&x, 2)?,
-            network.generate(3)?,
+            flow.log_density(&x)?.into(),
+            flow.generate(3, 1)?,
+            diffusion.elbo(&x, 2)?.into(),
+            diffusion.generate(3, 1)?,
+            network.elbo(&x, 2)?.into(),
+            network.generate(3, 1)?,
         ])
     };
     for (index, (found, expected)) in
@@ -153,5 +153,5 @@ fn mistakes_are_named() {
     let model = Diffusion::new().hidden([4]).epochs(1).fit(&x).unwrap();
     assert_error(model.elbo([[1.0; 3]], 1), ErrorKind::Shape, &["[2]"]);
     assert_error(model.elbo([[0.0, 0.0], [1e300, 0.0]], 1), ErrorKind::Numerical, &["row 1"]);
-    assert_error(model.generate(1 << 40), ErrorKind::TooLarge, &["2^30"]);
+    assert_error(model.generate(1 << 40, 1), ErrorKind::TooLarge, &["2^30"]);
 }

@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use flate2::write::GzEncoder;
-use ppl::ErrorKind::{Io, Shape, TooLarge};
+use ppl::ErrorKind::{Data, Io, Shape, TooLarge};
 use ppl::models::datasets::{Mnist, read_idx};
 use ppl::models::generative::{Likelihood, TrainedVae, Vae};
 use ppl::models::neural::{BayesByBackprop, Classifier, Conv, Network, NutsNetwork, Regressor};
@@ -57,19 +57,19 @@ fn broken_idx_files_name_the_file_and_the_cause() {
     let read = |bytes: &[u8]| read_idx(write(&folder, "broken.idx", bytes));
     for contents in [gzip(&whole), whole.clone()] {
         for len in 0..contents.len() {
-            assert_error(read(&contents[..len]), Io, &["broken.idx", "cut off"]);
+            assert_error(read(&contents[..len]), Data, &["broken.idx", "cut off"]);
         }
     }
     let mut flipped = gzip(&whole);
     *flipped.iter_mut().nth_back(5).unwrap() ^= 1;
-    assert_error(read(&flipped), Io, &["broken.idx", "checksum"]);
-    assert_error(read(b"label,pixel1"), Io, &["broken.idx", "not an IDX file"]);
-    assert_error(read(&gzip(b"label,pixel1")), Io, &["not an IDX file"]);
-    assert_error(read(&[&whole[..], &[7]].concat()), Io, &["goes on past", "[2, 3]"]);
+    assert_error(read(&flipped), Data, &["broken.idx", "checksum"]);
+    assert_error(read(b"label,pixel1"), Data, &["broken.idx", "not an IDX file"]);
+    assert_error(read(&gzip(b"label,pixel1")), Data, &["not an IDX file"]);
+    assert_error(read(&[&whole[..], &[7]].concat()), Data, &["goes on past", "[2, 3]"]);
     assert_error(read(&idx(8, &[u32::MAX; 5], &[])), TooLarge, &["broken.idx", "4294967295"]);
     assert_error(read_idx(folder.path().join("absent")), Io, &["absent"]);
 
-    let claim = || drop(assert_error(read(&idx(0x0e, &[1 << 30], &[0; 8])), Io, &["cut off", "only 8"]));
+    let claim = || drop(assert_error(read(&idx(0x0e, &[1 << 30], &[0; 8])), Data, &["cut off", "only 8"]));
     assert!(allocation_counter::measure(claim).bytes_max < 1 << 20);
 }
 
@@ -129,7 +129,7 @@ fn a_loaded_model_is_the_one_that_was_saved() {
     let chances = |classifier: &Classifier| classifier.predict(IMAGES).unwrap().probabilities();
     classifier.save(&path).unwrap();
     assert_eq!(chances(&Classifier::load(&path).unwrap()), chances(&classifier));
-    let uses = |vae: &TrainedVae| (vae.generate(3).unwrap(), vae.log_evidence(IMAGES, 3).unwrap());
+    let uses = |vae: &TrainedVae| (vae.generate(3, 1).unwrap(), vae.log_evidence(IMAGES, 3).unwrap());
     vae.save(&path).unwrap();
     assert_eq!(uses(&TrainedVae::load(&path).unwrap()), uses(&vae));
     assert_error(vae.save(folder.path().join("absent/model")), Io, &["absent"]);

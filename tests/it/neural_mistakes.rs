@@ -143,6 +143,6 @@ fn bad_input_to_a_vae_is_named() {
     assert_error(vae.decode(X), Shape, &["`codes`", "[3]"]);
     assert_error(vae.elbo([[0.0, 2.0]], 1), OutsideSupport, &["2 at index [0, 1]"]);
     assert_error(vae.log_evidence(X, 0), InvalidArgument, &["`draws`"]);
-    assert_error(vae.generate(0), InvalidArgument, &["`count`"]);
-    assert_error(vae.generate(usize::MAX), TooLarge, &["2^30"]);
+    assert_error(vae.generate(0, 1), InvalidArgument, &["`count`"]);
+    assert_error(vae.generate(usize::MAX, 1), TooLarge, &["2^30"]);
 }

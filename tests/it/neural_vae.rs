@@ -31,7 +31,7 @@ pub fn a_linear_vae_is_probabilistic_pca(device: &Device) {
     // Each example against the density of the fitted model, which is normal along its line and across it.
     let ((bias, w), noise) = (line(&vae), vae.noise_sd().unwrap());
     let length = w[0].hypot(w[1]);
-    for (point, &found) in points.chunks(2).zip(&*evidence.to_f64()) {
+    for (point, &found) in points.chunks(2).zip(&evidence) {
         let (a, b) = ((point[0] - bias[0]) / length, (point[1] - bias[1]) / length);
         let along = normal_log_density(a * w[0] + b * w[1], 0.0, length.hypot(noise));
         assert_near(found, along + normal_log_density(a * w[1] - b * w[0], 0.0, noise), 0.05);
@@ -41,8 +41,8 @@ pub fn a_linear_vae_is_probabilistic_pca(device: &Device) {
     let center = [0, 1].map(|i| mean(points.chunks(2).map(|point| point[i])));
     let moment = |i: usize, j: usize| mean(points.chunks(2).map(|p| (p[i] - center[i]) * (p[j] - center[j])));
     let best = -TAU.ln() - 1.0 - 0.5 * (moment(0, 0) * moment(1, 1) - moment(0, 1).powi(2)).ln();
-    assert_near(mean(evidence.to_f64().iter().copied()), best, 0.02);
-    assert_near(mean(vae.elbo(&x, 110).unwrap().to_f64().iter().copied()), best, 0.05);
+    assert_near(mean(evidence.iter().copied()), best, 0.02);
+    assert_near(mean(vae.elbo(&x, 110).unwrap()), best, 0.05);
 }
 
 #[test]
@@ -67,7 +67,7 @@ fn a_gaussian_vae_takes_data_in_any_units() {
         [
             (vae.reconstruct(&x).unwrap().to_f64()[0] - shift) / unit,
             vae.noise_sd().unwrap() / unit,
-            vae.elbo(&x, 5).unwrap().to_f64()[0] + jacobian,
+            vae.elbo(&x, 5).unwrap()[0] + jacobian,
             vae.losses()[99] / 100.0 - jacobian,
         ]
     });
@@ -85,7 +85,7 @@ pub fn a_bernoulli_vae_learns_two_pictures(device: &Device) {
     for (&copy, &level) in copies.to_f64().iter().zip(pictures.as_flattened().as_flattened()) {
         assert_near(copy, level.into(), 40.0);
     }
-    let generated = vae.generate(400).unwrap();
+    let generated = vae.generate(400, 1).unwrap();
     assert_near(mean(generated.to_f64().iter().step_by(4).map(|&level| f64::from(level > 127.0))), 0.5, 0.15);
 
     // The code is one number, so quadrature gives the evidence.
@@ -97,6 +97,6 @@ pub fn a_bernoulli_vae_learns_two_pictures(device: &Device) {
         fit * normal_log_density(code, 0.0, 1.0).exp() / 50.0
     };
     let exact = decoded.to_f64().chunks(4).zip(&codes).map(joint).sum::<f64>().ln();
-    assert_near(vae.log_evidence(&x[..1], 2000).unwrap().item().unwrap(), exact, 0.1);
-    assert!(vae.elbo(&x[..1], 500).unwrap().item().unwrap() < exact);
+    assert_near(vae.log_evidence(&x[..1], 2000).unwrap()[0], exact, 0.1);
+    assert!(vae.elbo(&x[..1], 500).unwrap()[0] < exact);
 }

@@ -62,7 +62,7 @@ fn a_bound_follows_the_site_that_it_depends_on() {
 }
 
 fn chains_of(fit: &Draws) -> Vec<Vec<f64>> {
-    (0..fit.n_chains())
+    (0..fit.chain_count())
         .map(|chain| fit.site("b").unwrap().chain_values(chain).unwrap().to_f64().to_vec())
         .collect()
 }

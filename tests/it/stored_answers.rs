@@ -70,7 +70,7 @@ fn of_topics(model: &TopicModel) -> Result<Vec<f64>> {
 
 fn process(approximation: Approximation) -> Result<FittedGp> {
     GaussianProcess::new(Kernel::matern32([1.0, 2.0]) + Kernel::linear().on([1]))
-        .noise(0.2)
+        .noise_variance(0.2)
         .centered()
         .approximation(approximation)
         .condition(X, Y)
@@ -78,7 +78,7 @@ fn process(approximation: Approximation) -> Result<FittedGp> {
 
 fn of_process(fit: &FittedGp) -> Result<Vec<f64>> {
     let at = fit.predict([[1.5, 1.0]])?;
-    Ok(vec![at.mean()[0], at.noisy_variance()[0], fit.log_marginal_likelihood()])
+    Ok(vec![at.mean()[0], at.noisy_variance()[0], fit.log_evidence()])
 }
 
 fn line() -> Result<BayesianRegression> {
@@ -86,7 +86,7 @@ fn line() -> Result<BayesianRegression> {
 }
 
 fn of_denoiser(model: &Denoiser) -> Result<Vec<f64>> {
-    Ok([model.elbo(&X[..1], 2)?.to_f64(), model.generate(1)?.to_f64()].concat())
+    Ok([model.elbo(&X[..1], 2)?, model.generate(1, 1)?.to_f64().into_owned()].concat())
 }
 
 fn choices(mut choose: impl FnMut() -> Result<usize>) -> Result<Vec<f64>> {
@@ -328,7 +328,7 @@ const KINDS: [Kind; 30] = [
         "flow",
         TrainedFlow,
         FlowDensity::new(NormalizingFlow::spline().layers(2).hidden(2).bins(2)).epochs(9).seed(1).fit(X)?,
-        |own| [own.log_density(&X[..1])?.to_f64(), own.generate(1)?.to_f64()].concat(),
+        |own| [own.log_density(&X[..1])?, own.generate(1, 1)?.to_f64().into_owned()].concat(),
         [-2.448208, 0.717246, 0.625493]
     ),
     kind!(

@@ -117,7 +117,7 @@ fn save(kind: usize, path: &Path) -> ppl::Result<Vec<f64>> {
         }
         _ => {
             let rbm = Rbm::new(2).learning_rate(0.1).epochs(100).seed(1).fit(BARS.repeat(8))?;
-            rbm.save(path).and_then(|()| rbm.log_likelihood(BARS))
+            rbm.save(path).and_then(|()| rbm.log_density(BARS))
         }
     }
 }
@@ -135,7 +135,7 @@ fn load(kind: usize, path: &Path) -> ppl::Result<Vec<f64>> {
         10 => Ok(vec![ProfileHmm::load(path)?.score("GACT")?]),
         11 => Ok(vec![TrainedCrf::load(path)?.log_probability(&tokens(), &["a", "b"])?]),
         12 => of_state_space(StateSpace::load(path)?),
-        _ => TrainedRbm::load(path)?.log_likelihood(BARS),
+        _ => TrainedRbm::load(path)?.log_density(BARS),
     }
 }
 

@@ -97,7 +97,7 @@ fn scalings_of_two_scores_have_closed_forms_at_any_scale() {
 fn outlier_scores_are_those_of_their_definitions() {
     let logits = [[1.0, 2.0, 3.0], [1000.0, 0.0, 1000.0]];
     assert_all_close(
-        &max_softmax(logits).unwrap(),
+        &least_confidence(logits).unwrap(),
         &[1.0 - (3.0 - log_sum(logits[0].into_iter())).exp(), 0.5],
     );
     assert_all_close(

@@ -16,11 +16,11 @@ pub enum ErrorKind {
     Shape,
     /// An index is out of range or not a whole number.
     Index,
-    /// Two sites share a name.
+    /// Two sites, variables, features or dimensions share a name.
     DuplicateSite,
-    /// A name matches no site.
+    /// A name matches no site, variable, feature or dimension.
     UnknownSite,
-    /// A distribution was given a parameter outside its domain.
+    /// A distribution or a ready-made model was given a parameter outside its domain.
     InvalidParameter,
     /// A value lies outside the support of its distribution.
     OutsideSupport,
@@ -38,13 +38,16 @@ pub enum ErrorKind {
     InvalidArgument,
     /// The input is past a stated limit of size or nesting.
     TooLarge,
-    /// This build or this machine lacks the [`Device`](crate::Device), or its precision.
+    /// This build or this machine lacks the [`Device`](crate::Device), or its precision; or it cannot write PNG, start a
+    /// thread or listen for Ctrl-C.
     Unavailable,
-    /// A file could not be read or written.
+    /// A file could not be read or written, or one of the library's own, such as a saved model or a checkpoint, is damaged.
     Io,
     /// A table or another file of data holds something that cannot be read as asked, or can be read in two ways.
     Data,
-    /// Raised by a user's handler or distribution.
+    /// A sampler was cancelled before it kept any draws, where the result needs some.
+    Cancelled,
+    /// Raised by a user's handler or distribution, or by a plot that cannot be drawn.
     Other,
 }
 

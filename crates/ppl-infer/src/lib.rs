@@ -35,10 +35,11 @@ mod text_table;
 mod transition;
 mod transport;
 
-pub use calibration::{Calibration, CalibrationReport};
+pub use calibration::{Sbc, SbcReport};
 pub use check::{CheckReport, Finding, FindingKind, ModelCheck};
 pub use compare::{
-    BayesFactor, BridgeSampling, Comparison, ComparisonRow, Dic, Elpd, Evidence, LogLikelihood, Weighting,
+    BayesFactor, BridgeSampling, Comparison, ComparisonRow, Dic, Elpd, LogLikelihood, ModelEvidence,
+    Weighting,
 };
 pub use criticism::{
     DivergenceReport, DivergentRegion, LooPit, PredictiveCheck, Sensitivity, SensitivityReport,
@@ -47,7 +48,8 @@ pub use criticism::{
 pub use diagnostics::Undefined;
 pub use draws::{Draws, SiteDraws};
 pub use gibbs::{
-    Conditional, Current, DiscreteGibbs, EllipticalSlice, Gibbs, Kernel, Metropolis, RiemannianHmc, Slice,
+    Conditional, Current, DiscreteGibbs, EllipticalSlice, Gibbs, GibbsKernel, Metropolis, RiemannianHmc,
+    Slice,
 };
 pub use input::{Csv, Factor, StanData, Table};
 pub use long_run::StoredRun;

@@ -108,7 +108,7 @@ fn it_prints_a_table() {
 fn bad_arms_are_named() {
     assert_error(
         AbTest::rates([("A", 1, 2), ("B", 12, 10)]),
-        ErrorKind::InvalidArgument,
+        ErrorKind::OutsideSupport,
         &["arm `B`", "12 successes", "10 trials"],
     );
     assert_error(

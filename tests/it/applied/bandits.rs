@@ -72,7 +72,7 @@ fn linear_bandits_choose_with_the_posteriors_probability_and_learn() {
 fn a_mistake_changes_nothing() {
     let mut bandit = Bandit::bernoulli(2).unwrap();
     let before = bandit.clone();
-    assert_error(bandit.update(1, 0.5), ErrorKind::InvalidArgument, &["arm 1", "0.5", "0 or 1"]);
+    assert_error(bandit.update(1, 0.5), ErrorKind::OutsideSupport, &["arm 1", "0.5", "0 or 1"]);
     assert_error(bandit.update(2, 1.0), ErrorKind::Index, &["arm 2"]);
     assert_eq!(bandit, before);
     assert_error(Bandit::bernoulli(0), ErrorKind::InvalidArgument, &["`arms`"]);

@@ -145,17 +145,17 @@ fn bad_entries_are_named() {
     let flat = ConjugateBeta::new(1.0, 1.0).unwrap();
     assert_error(
         flat.update([1, 12], 10),
-        ErrorKind::InvalidArgument,
+        ErrorKind::OutsideSupport,
         &["entry 1", "12 successes in 10 trials"],
     );
     assert_error(
         flat.update([1.0, 0.5], 10),
-        ErrorKind::InvalidArgument,
+        ErrorKind::OutsideSupport,
         &["`successes` holds 0.5 at index [1]"],
     );
     assert_error(flat.update([1, 2, 3], [4, 5]), ErrorKind::Shape, &["`trials` has 2"]);
     assert_eq!(flat.update([0; 0], 1).unwrap(), flat);
-    assert_error(ConjugateGamma::new(0.0, 1.0), ErrorKind::InvalidArgument, &["`shape`"]);
+    assert_error(ConjugateGamma::new(0.0, 1.0), ErrorKind::InvalidParameter, &["`shape`"]);
     assert_error(
         ConjugateGamma::new(1.0, 1.0).unwrap().update(1, 0.0),
         ErrorKind::InvalidArgument,
@@ -167,10 +167,10 @@ fn bad_entries_are_named() {
         ErrorKind::InvalidArgument,
         &["NaN at index [1]"],
     );
-    assert_error(NormalInverseWishart::new([0.0; 2], 1.0, 1.0, 1.0), ErrorKind::InvalidArgument, &["`df`"]);
+    assert_error(NormalInverseWishart::new([0.0; 2], 1.0, 1.0, 1.0), ErrorKind::InvalidParameter, &["`df`"]);
     assert_error(
         NormalInverseWishart::new([0.0; 2], 1.0, 3.0, [[1.0, 2.0], [2.0, 1.0]]),
-        ErrorKind::InvalidArgument,
+        ErrorKind::InvalidParameter,
         &["definite"],
     );
     let line = BayesianRegression::ridge(2, 1.0, NoiseVariance::known(1.0)).unwrap();

@@ -19,14 +19,14 @@ fn fine_approximations_give_the_exact_answers() {
         (Kernel::rbf([1.0, 1.3]).variance(2.0), Approximation::hilbert(24).boundary(3.5), 1e-5),
         (additive, Approximation::hilbert(250).boundary(4.0), 1e-3),
     ] {
-        let process = GaussianProcess::new(kernel).noise(0.3).mean(0.2);
+        let process = GaussianProcess::new(kernel).noise_variance(0.3).mean(0.2);
         let answers = |fit: FittedGp| {
             let at = fit.predict(new).unwrap();
             [
                 at.mean(),
                 at.noisy_variance(),
                 &fit.covariance(new).unwrap().to_f64(),
-                &[fit.log_marginal_likelihood(), fit.missed_variance()],
+                &[fit.log_evidence(), fit.missed_variance()],
             ]
             .concat()
         };
@@ -48,11 +48,11 @@ fn a_few_inducing_points_give_titsiass_bound() {
             - (kernel.diagonal(&x).sum() - features.square().sum()) / 0.6
     });
     let fit = GaussianProcess::new(kernel)
-        .noise(0.3)
+        .noise_variance(0.3)
         .approximation(Approximation::inducing_at(points))
         .condition(&x, &y)
         .unwrap();
-    assert_within(&[fit.log_marginal_likelihood()], &expected.unwrap().to_f64(), 1e-7);
+    assert_within(&[fit.log_evidence()], &expected.unwrap().to_f64(), 1e-7);
     assert!(fit.to_string().contains("misses"), "{fit}");
 }
 
@@ -64,7 +64,7 @@ fn their_gradients_match_differences() {
                 + Kernel::matern32(&t[1..3]).variance(t[3]).named("b")
                 + Kernel::rbf(t[4]).variance(t[5]).on([1]).named("c");
             GaussianProcess::new(kernel)
-                .noise(t[6])
+                .noise_variance(t[6])
                 .approximation(approximation.clone())
                 .condition(grid(500, 2), cosines(500))
                 .unwrap()
@@ -82,7 +82,7 @@ fn both_fit_more_rows_than_an_exact_process_takes() {
         let y: Vec<f64> = x.iter().map(|&x| truth(x) + 0.3 * normal(&mut rng)).collect();
         let fit = GaussianProcess::new(Kernel::rbf(1.0)).approximation(approximation).fit(&x, &y).unwrap();
         assert!(
-            (fit.noise() / 0.09 - 1.0).abs() < 4.0 * (2.0 / f64::from(rows)).sqrt()
+            (fit.noise_variance() / 0.09 - 1.0).abs() < 4.0 * (2.0 / f64::from(rows)).sqrt()
                 && fit.accuracy().is_settled(),
             "{fit}"
         );
@@ -96,7 +96,10 @@ fn both_fit_more_rows_than_an_exact_process_takes() {
 #[test]
 fn what_an_approximation_cannot_do_is_refused() {
     let fit = |kernel, approximation| {
-        GaussianProcess::new(kernel).noise(0.1).approximation(approximation).condition(grid(9, 4), cosines(9))
+        GaussianProcess::new(kernel)
+            .noise_variance(0.1)
+            .approximation(approximation)
+            .condition(grid(9, 4), cosines(9))
     };
     assert_error(
         fit(Kernel::periodic(1.0, 1.0), Approximation::hilbert(3)),
@@ -131,7 +134,7 @@ fn what_an_approximation_cannot_do_is_refused() {
 #[test]
 fn waves_give_the_exact_doubt_where_data_is_dense() {
     let x: Vec<f64> = (0..300).map(|row| f64::from(row) / 30.0).collect();
-    let process = GaussianProcess::new(Kernel::matern52(9.0).variance(20.0)).noise(0.01);
+    let process = GaussianProcess::new(Kernel::matern52(9.0).variance(20.0)).noise_variance(0.01);
     let covariance = |process: GaussianProcess| {
         process.condition(&x, &x).unwrap().covariance([5.0, 5.01]).unwrap().to_f64().into_owned()
     };

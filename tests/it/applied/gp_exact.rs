@@ -22,7 +22,7 @@ pub fn assert_gradient(numbers: &[f64], build: impl Fn(&[f64]) -> FittedGp) {
     let difference = |entry: usize| {
         let at = |step: f64| {
             build(&[&numbers[..entry], &[numbers[entry] + step], &numbers[entry + 1..]].concat())
-                .log_marginal_likelihood()
+                .log_evidence()
         };
         (at(1e-5) - at(-1e-5)) / 2e-5
     };
@@ -33,12 +33,12 @@ pub fn assert_gradient(numbers: &[f64], build: impl Fn(&[f64]) -> FittedGp) {
 #[test]
 fn repeated_inputs_give_the_known_answers() {
     let (process, x) = (GaussianProcess::new(Kernel::matern32(1.0)), [0.0, 0.0, 1.0]);
-    let noisy = process.clone().noise(0.01).condition(x, [1.0, 1.2, 0.0]).unwrap();
+    let noisy = process.clone().noise_variance(0.01).condition(x, [1.0, 1.2, 0.0]).unwrap();
     let (at, slope) = (noisy.predict([0.5]).unwrap(), noisy.gradient().unwrap()["matern32.length_scale"][0]);
-    let found = [noisy.log_marginal_likelihood(), slope, at.mean()[0], at.variance()[0], noisy.jitter()];
+    let found = [noisy.log_evidence(), slope, at.mean()[0], at.variance()[0], noisy.jitter()];
     assert_within(&found, &[-2.459458, -0.185154, 0.581881, 0.173558, 0.0], 1e-6);
 
-    let clean = process.clone().noise(0.0).condition(x, [1.0, 1.0, 0.0]).unwrap();
+    let clean = process.clone().noise_variance(0.0).condition(x, [1.0, 1.0, 0.0]).unwrap();
     let at = clean.predict([0.5, 0.0, 1.0]).unwrap();
     assert_within(&[at.mean(), at.variance()].concat(), &[0.529129, 1.0, 0.0, 0.169386, 0.0, 0.0], 1e-6);
     assert!(
@@ -63,9 +63,12 @@ fn every_kernel_gives_scikit_learns_answers_in_a_fit_and_in_a_model() {
         (Kernel::periodic(0.8, 1.7).on([0]), [-8.6191053116, -0.8157590307, 0.1988375927]),
         (mixed + Kernel::white().variance(0.05), [-9.6336161932, -0.5012656197, 1.9685517808]),
     ] {
-        let fit = GaussianProcess::new(kernel.clone()).noise(0.1).condition(grid(6, 2), cosines(6)).unwrap();
+        let fit = GaussianProcess::new(kernel.clone())
+            .noise_variance(0.1)
+            .condition(grid(6, 2), cosines(6))
+            .unwrap();
         let at = fit.predict([[0.3, -0.2]]).unwrap();
-        assert_all_close(&[fit.log_marginal_likelihood(), at.mean()[0], at.noisy_variance()[0]], &expected);
+        assert_all_close(&[fit.log_evidence(), at.mean()[0], at.noisy_variance()[0]], &expected);
         let noisy = kernel + Kernel::white().variance(0.1);
         let in_model =
             ppl::eval(|| MultivariateNormal::new(0.0, noisy.matrix(grid(6, 2))).log_prob(cosines(6)))
@@ -85,7 +88,7 @@ fn the_gradient_matches_differences_across_tiles_and_panels() {
                 + Kernel::rational_quadratic(&t[9..11], t[8]).variance(t[11]).named("d")
                 + Kernel::white().variance(t[12]).named("e") * Kernel::constant().variance(t[13]).named("f");
             GaussianProcess::new(kernel)
-                .noise(t[14])
+                .noise_variance(t[14])
                 .mean(0.3)
                 .condition(grid(rows, 2), cosines(rows))
                 .unwrap()
@@ -113,14 +116,11 @@ fn a_fit_finds_the_same_peak_in_any_units_and_the_column_that_does_not_matter() 
         "{fit}"
     );
     // The variance of 80 residuals has a standard error of 16%.
-    assert!((fit.noise() / 0.01 - 1.0).abs() < 0.64);
+    assert!((fit.noise_variance() / 0.01 - 1.0).abs() < 0.64);
 
     let far: Vec<[f64; 2]> = x.to_f64().chunks(2).map(|row| [1e9 + 1e6 * row[0], 1e-4 * row[1]]).collect();
     let scaled = process.fit(&far, y.iter().map(|own| 1e7 + 1e3 * own).collect::<Vec<_>>()).unwrap();
-    assert!(
-        (scaled.log_marginal_likelihood() + 80.0 * 1e3_f64.ln() - fit.log_marginal_likelihood()).abs() < 0.01,
-        "{scaled}"
-    );
+    assert!((scaled.log_evidence() + 80.0 * 1e3_f64.ln() - fit.log_evidence()).abs() < 0.01, "{scaled}");
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn fixed_numbers_bounds_and_priors_are_heeded() {
     let (x, y) = (series(30), series(30).iter().map(|own| (3.0 * own).sin()).collect::<Vec<_>>());
     let kernel =
         Kernel::rbf(Hyperparameter::new(0.05).within(0.01, 0.1)) * Kernel::rbf(Hyperparameter::fixed(3.0));
-    let found = GaussianProcess::new(kernel).noise(0.0).fit(&x, &y).unwrap().hyperparameters();
+    let found = GaussianProcess::new(kernel).noise_variance(0.0).fit(&x, &y).unwrap().hyperparameters();
     assert_eq!(
         [found["rbf_2.length_scale"][0], found["rbf_2.variance"][0], found["noise"][0]],
         [3.0, 1.0, 0.0]
@@ -136,7 +136,8 @@ fn fixed_numbers_bounds_and_priors_are_heeded() {
     assert!((0.099..=0.1).contains(&found["rbf.length_scale"][0]));
     // With white noise alone, an inverse gamma prior has its peak in closed form.
     let kernel = Kernel::white().variance(Hyperparameter::new(1.0).prior(InverseGamma::new(2.0, 3.0)));
-    let found = GaussianProcess::new(kernel).noise(0.0).fit([0, 1], [1.0, 2.0]).unwrap().hyperparameters();
+    let found =
+        GaussianProcess::new(kernel).noise_variance(0.0).fit([0, 1], [1.0, 2.0]).unwrap().hyperparameters();
     assert_within(&found["white.variance"], &[(3.0 + 2.5) / (2.0 + 1.0 + 1.0)], 1e-4);
 }
 
@@ -194,7 +195,11 @@ fn mistakes_are_named() {
         &["80.0 GB", "Approximation::inducing", "Approximation::hilbert"],
     );
     assert_error(process.fit([0.0, 1.0], [0.0]), ErrorKind::Shape, &["2 rows"]);
-    assert_error(process.noise(-1.0).fit([0.0], [0.0]), ErrorKind::InvalidArgument, &["`noise`"]);
+    assert_error(
+        process.noise_variance(-1.0).fit([0.0], [0.0]),
+        ErrorKind::InvalidArgument,
+        &["`noise_variance`"],
+    );
 }
 
 proptest! {
@@ -217,7 +222,7 @@ fn the_order_of_a_product_does_not_matter_at_any_scale() {
     let x: Vec<f64> = (1..=40).map(|row| 2e5 * f64::from(row)).collect();
     let y: Vec<f64> =
         x.iter().zip(series(40)).map(|(x, noise)| x / 8e6 * (x / 1e6).sin() + 0.02 * noise).collect();
-    let fit = |kernel| GaussianProcess::new(kernel).fit(&x, &y).unwrap().log_marginal_likelihood();
+    let fit = |kernel| GaussianProcess::new(kernel).fit(&x, &y).unwrap().log_evidence();
     assert_within(
         &[fit(Kernel::rbf(1.0) * Kernel::linear())],
         &[fit(Kernel::linear() * Kernel::rbf(1.0))],

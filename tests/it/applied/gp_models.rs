@@ -25,7 +25,7 @@ fn regression(approximation: Option<&Approximation>, predicts: bool) {
 #[test]
 fn a_latent_process_with_normal_noise_has_the_posterior_of_the_regression() {
     let exact = GaussianProcess::new(Kernel::matern52(1.5))
-        .noise(0.25)
+        .noise_variance(0.25)
         .condition(X, Y)
         .unwrap()
         .predict(NEW)
@@ -69,7 +69,7 @@ fn counts_have_the_posterior_that_a_grid_gives() {
 #[test]
 fn sampled_hyperparameters_have_the_posterior_that_a_grid_gives() {
     let process = |length: Hyperparameter, noise: Hyperparameter| {
-        GaussianProcess::new(Kernel::rbf(length).variance(Hyperparameter::fixed(1.0))).noise(noise)
+        GaussianProcess::new(Kernel::rbf(length).variance(Hyperparameter::fixed(1.0))).noise_variance(noise)
     };
     let mut sums = [0.0; 7];
     for point in combinations(&[25, 30]) {
@@ -77,7 +77,7 @@ fn sampled_hyperparameters_have_the_posterior_that_a_grid_gives() {
         let (length, z) = (0.55 + 0.1 * point[0] as f64, 0.3 * point[1] as f64 - 5.0);
         let noise = 0.1 * (2.0 * z).exp();
         let fit = process(length.into(), noise.into()).condition(X, Y).unwrap();
-        let (at, weight) = (fit.predict([4.5]).unwrap(), (fit.log_marginal_likelihood() - 0.5 * z * z).exp());
+        let (at, weight) = (fit.predict([4.5]).unwrap(), (fit.log_evidence() - 0.5 * z * z).exp());
         let terms = [
             1.0,
             length,

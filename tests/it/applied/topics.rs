@@ -254,7 +254,7 @@ fn settings_are_checked() {
     );
     assert_error(
         TopicModel::new([[0.5, 0.2]], 1.0, corpus.vocabulary()),
-        ErrorKind::InvalidArgument,
+        ErrorKind::InvalidParameter,
         &["row 0", "0.7"],
     );
 }

@@ -30,7 +30,7 @@ fn joint(rbm: &TrainedRbm) -> Plain {
 fn contrastive_divergence_nears_the_entropy_of_the_data() {
     let mean_log = |steps| {
         let rbm = Rbm::new(6).steps(steps).learning_rate(0.05).epochs(2000).seed(1).fit(patterns()).unwrap();
-        rbm.log_likelihood(patterns()).unwrap().iter().sum::<f64>() / 64.0
+        rbm.log_density(patterns()).unwrap().iter().sum::<f64>() / 64.0
     };
     // The best possible is -1.04, and independent units reach -2.51.
     let (short, long) = (mean_log(1), mean_log(10));
@@ -43,7 +43,7 @@ fn its_likelihood_features_and_draws_match_brute_force() {
     for hidden in [2, 5] {
         let rbm = Rbm::new(hidden).learning_rate(0.02).epochs(200).seed(1).fit(patterns()).unwrap();
         let (plain, all) = (joint(&rbm), combinations(&[2; 4]));
-        assert_all_close(&rbm.log_likelihood(&all).unwrap(), &plain.log_joint(&[0, 1, 2, 3]));
+        assert_all_close(&rbm.log_density(&all).unwrap(), &plain.log_joint(&[0, 1, 2, 3]));
         let tree = JunctionTree::new(rbm.to_random_field()).unwrap();
         assert_close(tree.log_partition(), plain.log_total());
         let (family, seen) = (
@@ -74,7 +74,7 @@ fn pictures_keep_their_shape_and_scale() {
     assert!(copy.shape() == [1, 2, 2] && copy.to_f64()[1] > 230.0 && copy.to_f64()[2] < 25.0);
     assert_error(rbm.encode([[0, 0, 0]]), Shape, &["[2, 2]"]);
     assert_error(
-        Rbm::new(21).epochs(1).fit([[0; 30]]).unwrap().log_likelihood([[0; 30]]),
+        Rbm::new(21).epochs(1).fit([[0; 30]]).unwrap().log_density([[0; 30]]),
         TooLarge,
         &["21", "free_energy"],
     );

@@ -117,7 +117,7 @@ fn the_mode_has_no_jacobian_and_is_the_highest_of_the_starts() {
     assert!((fit.value("variance").unwrap().item().unwrap() - 49.0 / 12.0 / 6.5).abs() < 1e-7);
     assert_eq!(Predictive::new(fit.draws()).run(&known("conjugate").model).unwrap().len(), 1);
 
-    let fit = Map::new().starts(20).seed(1).run(&known("far modes").model).unwrap();
+    let fit = Map::new().restarts(20).seed(1).run(&known("far modes").model).unwrap();
     assert!((fit.value("x").unwrap().to_f64()[0] - 3.0 / 1.01).abs() < 1e-7);
     assert_eq!(values(Map::new().seed(1).run(&known("summed out").model).unwrap().draws(), "z").len(), 1);
 }

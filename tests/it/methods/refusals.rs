@@ -118,7 +118,7 @@ fn settings_out_of_range_are_named() {
         ("`sharpness` is -1", RiemannianHmc::new().sharpness(-1.0).run(&model)),
         ("`paths` is 0", Pathfinder::new().paths(0).run(&model)),
         ("`history` is 0", Pathfinder::new().history(0).run(&model)),
-        ("`starts` is 0", LaplaceApproximation::new().starts(0).run(&model)),
+        ("`restarts` is 0", LaplaceApproximation::new().restarts(0).run(&model)),
         ("`particles` is 1", Svgd::new().particles(1).run(&model)),
         ("`draws` is 0", Importance::new().draws(0).run(&model)),
     ];

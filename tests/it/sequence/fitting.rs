@@ -237,7 +237,7 @@ fn s3_a_variance_is_held_at_its_floor() {
             2e-6,
         );
         assert!(
-            fit.floored() == [0]
+            fit.collapsed() == [0]
                 && (1..4)
                     .all(|steps| after(steps).hmm().emission().covariances().to_f64()[0] > 0.000_999_999)
         );
@@ -248,20 +248,20 @@ fn s3_a_variance_is_held_at_its_floor() {
 fn supervised_fitting_counts_with_its_priors() {
     let (y, states) = ([vec![1.0, 3.0, 10.0], vec![f64::NAN, 2.0]], [vec![0, 0, 1], vec![1, 0]]);
     let blank = Hmm::ergodic(PoissonEmission::unfitted(2, 1).unwrap()).unwrap();
-    let plain = BaumWelch::new().fit_labelled(&blank, &y, &states).unwrap();
+    let plain = BaumWelch::new().fit_labeled(&blank, &y, &states).unwrap();
     assert_all_close(
         &[numbers(plain.hmm().transitions()), plain.hmm().emission().rates().to_f64().into()].concat(),
         &[0.5, 0.5, 1.0, 0.0, 2.0, 10.0],
     );
     let fit =
-        BaumWelch::new().transition_prior(1.0).emission_prior(2.0).fit_labelled(&blank, &y, &states).unwrap();
+        BaumWelch::new().transition_prior(1.0).emission_prior(2.0).fit_labeled(&blank, &y, &states).unwrap();
     assert_all_close(
         &[numbers(fit.hmm().transitions()), fit.hmm().emission().rates().to_f64().into()].concat(),
         &[0.5, 0.5, 2.0 / 3.0, 1.0 / 3.0, 2.8, 6.0],
     );
 
     let labelled = |hmm: &Hmm<PoissonEmission>, last: Vec<usize>| {
-        BaumWelch::new().fit_labelled(hmm, &y, [vec![0, 0, 1], last])
+        BaumWelch::new().fit_labeled(hmm, &y, [vec![0, 0, 1], last])
     };
     assert_error(labelled(&blank, vec![0]), Shape, &["sequence 1", "2 steps", "1 states"]);
     assert_error(labelled(&blank, vec![0, 2]), Index, &["sequence 1", "position 1", "state is 2"]);
@@ -290,7 +290,7 @@ fn outliers_and_constant_stretches_leave_the_other_states_alone() {
         .collect();
     let fit = BaumWelch::new().restarts(8).seed(3).fit(&blank, [&y]).unwrap();
     assert_eq!(
-        fit.floored()
+        fit.collapsed()
             .into_iter()
             .map(|state| fit.hmm().emission().means().to_f64()[state].round())
             .collect::<Vec<_>>(),

@@ -39,8 +39,8 @@ fn each_filter_matches_the_kalman_filter() {
     for filter in [
         of(walk()),
         of(guided()),
-        of(walk()).threshold(1.0).resampling(Resampling::Residual),
-        of(guided()).threshold(0.0),
+        of(walk()).resample_below(1.0).resampling(Resampling::Residual),
+        of(guided()).resample_below(0.0),
     ] {
         let found = filter.filter(data(6)).unwrap();
         for step in 0..6 {
@@ -62,7 +62,7 @@ fn each_filter_matches_the_kalman_filter() {
 #[test]
 fn it_resamples_exactly_when_the_ess_falls_below_half() {
     let run = |model: ParticleModel, threshold: f64| {
-        SirFilter::new(&model).threshold(threshold).seed(1).filter(data(40)).unwrap()
+        SirFilter::new(&model).resample_below(threshold).seed(1).filter(data(40)).unwrap()
     };
     let (plain, never) = (SirFilter::new(&walk()).seed(1).filter(data(40)).unwrap(), run(walk(), 0.0));
     assert_eq!(plain.resamplings, plain.ess[..39].iter().filter(|&&ess| ess < 500.0).count());
@@ -152,6 +152,10 @@ fn mistakes_are_named() {
         &["step 1", "parameter"],
     );
     assert_error(SirFilter::new(&walk()).filter(Vec::<f64>::new()), InvalidArgument, &["empty"]);
-    assert_error(SirFilter::new(&walk()).threshold(2.0).tracker(), InvalidArgument, &["`threshold`"]);
+    assert_error(
+        SirFilter::new(&walk()).resample_below(2.0).tracker(),
+        InvalidArgument,
+        &["`resample_below`"],
+    );
     assert_error(SirFilter::new(&walk()).particles(usize::MAX).tracker(), TooLarge, &["limit"]);
 }

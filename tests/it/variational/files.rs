@@ -86,7 +86,7 @@ fn a_checkpoint_for_another_run_says_what_differs() {
         (Svi::new(AutoNormal::new()).steps(40), ["guide", "AutoNormal"]),
         (Svi::new(wider).steps(40), ["parameters", "more of shape [2]"]),
         (checkpointed().objective(Elbo::new().particles(2)), ["objective", "particles 2"]),
-        (checkpointed().optimizer(Optimizer::default().rate(0.1)), ["optimiser", "rate 0.05"]),
+        (checkpointed().optimizer(Optimizer::default().learning_rate(0.1)), ["optimiser", "rate 0.05"]),
         (checkpointed().steps(80), ["optimiser", "steps 40"]),
     ] {
         assert_error(

@@ -137,7 +137,7 @@ fn settings_out_of_range_are_named() {
     for (svi, word) in [
         (svi().steps(0), "`steps`"),
         (svi().max_steps(0), "`max_steps`"),
-        (svi().optimizer(Optimizer::adam(f64::NAN)), "`rate`"),
+        (svi().optimizer(Optimizer::adam(f64::NAN)), "`learning_rate`"),
         (svi().optimizer(adam().betas(0.9, 1.0)), "`betas`"),
         (svi().optimizer(adam().epsilon(0.0)), "`epsilon`"),
         (svi().optimizer(adam().clip_norm(-1.0)), "`clip_norm`"),

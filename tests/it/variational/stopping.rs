@@ -37,7 +37,9 @@ fn a_fit_whose_best_bound_is_zero_stops_early() {
 #[test]
 fn a_fit_that_is_still_on_its_way_says_so() {
     for constant in [0.0, 1e6] {
-        for optimizer in [Optimizer::adam(0.01), Optimizer::default().rate(0.01), Optimizer::sgd(1e-5)] {
+        for optimizer in
+            [Optimizer::adam(0.01), Optimizer::default().learning_rate(0.01), Optimizer::sgd(1e-5)]
+        {
             let svi = seeded(normal_guide()).optimizer(optimizer).max_steps(2000);
             let fit = svi.run(&raised(far_away(), constant)).unwrap();
             assert!(!fit.converged() && fit.losses().len() == 2000, "{fit:?}");

@@ -1,5 +1,5 @@
 use ppl::prelude::*;
-use ppl::{ErrorKind, Evidence};
+use ppl::{ErrorKind, ModelEvidence};
 use statrs::function::gamma::ln_gamma;
 
 use super::{level, level_posterior};
@@ -15,7 +15,7 @@ fn level_evidence(prior_sd: f64) -> f64 {
     (0..4).map(next).sum()
 }
 
-fn bridged(model: &Model<'_>, seed: u64) -> ppl::Result<Evidence> {
+fn bridged(model: &Model<'_>, seed: u64) -> ppl::Result<ModelEvidence> {
     BridgeSampling::new().seed(seed).run(&Nuts::new().seed(seed).run(model)?, model)
 }
 
@@ -69,7 +69,7 @@ fn the_errors_are_those_of_repeated_runs() -> ppl::Result<()> {
         _ = sample!("x", StudentT::new(6.0, sample!("mean", Exponential::new(1.0)), 1.0).expand([3]))
     });
     let (mut bridge, mut smc) = (0.0, 0.0);
-    let square = |found: Evidence, exact: f64| ((found.log - exact) / found.se.unwrap()).powi(2) / 20.0;
+    let square = |found: ModelEvidence, exact: f64| ((found.log - exact) / found.se.unwrap()).powi(2) / 20.0;
     for seed in 0..20 {
         bridge += square(bridged(&funnel, seed)?, 0.0);
         smc += square(

@@ -110,7 +110,7 @@ fn newer_and_cut_off_files_are_errors() {
     let (json, csv) = ("draws-v1.json", "stan-v1/chain-1.csv");
     assert_error(
         altered(json, &|text| text.replacen("\"version\":1", "\"version\":2,\"new\":[]", 1)),
-        ErrorKind::Io,
+        ErrorKind::Data,
         &["version 2", "update"],
     );
     assert_error(
@@ -118,8 +118,8 @@ fn newer_and_cut_off_files_are_errors() {
         ErrorKind::Data,
         &["version 2", "update"],
     );
-    assert_error(altered(json, &|text| text[..text.len() - 1].to_owned()), ErrorKind::Io, &["cut off"]);
-    assert_error(Draws::read_json(fixture("trace-v1.json")), ErrorKind::Io, &["not draws"]);
+    assert_error(altered(json, &|text| text[..text.len() - 1].to_owned()), ErrorKind::Data, &["cut off"]);
+    assert_error(Draws::read_json(fixture("trace-v1.json")), ErrorKind::Data, &["not draws"]);
     assert_error(altered(csv, &|text| text[..text.len() - 2].to_owned()), ErrorKind::Data, &["cut off"]);
     assert_error(
         altered(csv, &|text| text[..text.trim_end().rfind('\n').unwrap() + 1].to_owned()),

@@ -70,7 +70,7 @@ fn bits(fit: &Draws) -> Vec<(String, Vec<Vec<u64>>)> {
         let site = fit.site(&row.name).unwrap();
         let of_chain =
             |chain| site.chain_values(chain).unwrap().to_f64().iter().map(|own| own.to_bits()).collect();
-        (row.name.to_string(), (0..fit.n_chains()).map(of_chain).collect())
+        (row.name.to_string(), (0..fit.chain_count()).map(of_chain).collect())
     };
     fit.summary().rows().iter().map(of_row).collect()
 }

@@ -7,6 +7,7 @@ use crate::{Value, run};
 /// A source of independent random arrays for [`Distribution::draw`](super::Distribution::draw).
 ///
 /// What it gives depends only on the seed, the site's name and the order of the calls.
+#[derive(Debug)]
 pub struct Noise {
     key: Value,
     stream: u64,

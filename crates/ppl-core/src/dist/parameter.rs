@@ -113,6 +113,7 @@ impl Domain {
 }
 
 /// One parameter of a [`Distribution`](super::Distribution).
+#[derive(Debug)]
 pub struct Parameter<'a> {
     pub(crate) name: &'static str,
     pub(crate) value: &'a mut Value,
@@ -153,6 +154,7 @@ impl<'a> Parameter<'a> {
 }
 
 /// A condition that a distribution puts on a parameter.
+#[derive(Debug)]
 pub struct Requirement {
     pub(crate) name: &'static str,
     pub(crate) value: Value,

@@ -9,7 +9,7 @@ use ppl_core::{Array, Error, ErrorKind, Model, Name, Result, Site, SiteKind};
 use rand::{RngExt, SeedableRng};
 use rustc_hash::FxHashMap;
 
-pub use report::CalibrationReport;
+pub use report::SbcReport;
 
 use crate::Draws;
 use crate::diagnostics::Series;
@@ -31,7 +31,7 @@ const TIED: f64 = 1e-12;
 /// ```
 /// # extern crate ppl_core as ppl;
 /// # use ppl::prelude::*;
-/// # use ppl_infer::{Calibration, Nuts};
+/// # use ppl_infer::{Nuts, Sbc};
 /// #[model]
 /// fn counts(y: Option<&[i32]>) {
 ///     let rate = sample!(Gamma::new(2.0, 1.0));
@@ -39,19 +39,19 @@ const TIED: f64 = 1e-12;
 /// }
 ///
 /// let nuts = Nuts::new().chains(1).draws(100);
-/// let report = Calibration::new().seed(1).run(&counts(None), |model, seed| nuts.clone().seed(seed).run(model))?;
+/// let report = Sbc::new().seed(1).run(&counts(None), |model, seed| nuts.clone().seed(seed).run(model))?;
 /// println!("{report}");
 /// assert!(report.is_calibrated());
 /// # Ok::<(), ppl::Error>(())
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Calibration {
+pub struct Sbc {
     simulations: usize,
     seed: Option<u64>,
 }
 
-impl Default for Calibration {
+impl Default for Sbc {
     fn default() -> Self {
         Self { simulations: 200, seed: None }
     }
@@ -64,7 +64,7 @@ struct Simulation {
     data: FxHashMap<Name, Array>,
 }
 
-impl Calibration {
+impl Sbc {
     /// The default settings.
     pub fn new() -> Self {
         Self::default()
@@ -86,7 +86,7 @@ impl Calibration {
         &self,
         model: &Model<'_, T>,
         mut fit: impl FnMut(&Model<'_>, u64) -> Result<Draws>,
-    ) -> Result<CalibrationReport> {
+    ) -> Result<SbcReport> {
         self.test(&without_result(model), &mut fit)
     }
 
@@ -94,13 +94,10 @@ impl Calibration {
         &self,
         model: &Model<'_>,
         fit: &mut dyn FnMut(&Model<'_>, u64) -> Result<Draws>,
-    ) -> Result<CalibrationReport> {
+    ) -> Result<SbcReport> {
         check_count("simulations", self.simulations, 10, 10_000_000)?;
-        let (seed, mut report, mut series) = (
-            self.seed.unwrap_or_else(fresh_seed),
-            CalibrationReport::new(self.simulations),
-            Series::default(),
-        );
+        let (seed, mut report, mut series) =
+            (self.seed.unwrap_or_else(fresh_seed), SbcReport::new(self.simulations), Series::default());
         for index in 0..self.simulations {
             let mut rng = ChainRng::seed_from_u64(mix(seed, index as u64));
             let in_simulation = |error: Error| {

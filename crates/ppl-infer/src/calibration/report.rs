@@ -16,10 +16,10 @@ const FEWEST: usize = 10;
 /// How many elements are printed, unless with `{:#}`.
 const SHOWN: usize = 20;
 
-/// The result of a [`Calibration`](crate::Calibration). It prints the least uniform elements first, with a histogram of
+/// The result of an [`Sbc`](crate::Sbc). It prints the least uniform elements first, with a histogram of
 /// their ranks, and all of them with `{:#}`.
 #[derive(Clone, Debug)]
-pub struct CalibrationReport {
+pub struct SbcReport {
     simulations: usize,
     elements: Vec<(Name, Vec<f64>)>,
     positions: FxHashMap<Name, usize>,
@@ -44,7 +44,7 @@ fn p_value(ranks: &[f64]) -> f64 {
     if ranks.len() < FEWEST { 1.0 } else { ChiSquared::new(4.0).log_sf(statistic).item().exp() }
 }
 
-impl CalibrationReport {
+impl SbcReport {
     pub(super) fn new(simulations: usize) -> Self {
         Self { simulations, elements: Vec::new(), positions: FxHashMap::default() }
     }
@@ -103,7 +103,7 @@ fn diagnosis(ranks: &[f64]) -> &'static str {
     }
 }
 
-impl fmt::Display for CalibrationReport {
+impl fmt::Display for SbcReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut rows: Vec<_> =
             self.elements.iter().map(|(name, ranks)| (p_value(ranks), name, ranks)).collect();

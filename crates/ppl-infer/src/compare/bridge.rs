@@ -7,7 +7,7 @@ use ppl_core::internal::{check_proper, free_given, fresh_seed, plain_value};
 use ppl_core::{Error, ErrorKind, Model, Result, Site};
 use rustc_hash::FxHashMap;
 
-use super::evidence::{Evidence, MAX_ERROR};
+use super::evidence::{MAX_ERROR, ModelEvidence};
 use crate::Draws;
 use crate::diagnostics::{Dependence, Moments, Series};
 use crate::intercept::without_result;
@@ -62,12 +62,12 @@ impl BridgeSampling {
     }
 
     /// The evidence of `model`, from Markov chains that have converged to its posterior.
-    pub fn run<T>(&self, draws: &Draws, model: &Model<'_, T>) -> Result<Evidence> {
+    pub fn run<T>(&self, draws: &Draws, model: &Model<'_, T>) -> Result<ModelEvidence> {
         estimate(draws, &without_result(model), self.seed.unwrap_or_else(fresh_seed))
     }
 }
 
-fn estimate(draws: &Draws, model: &Model<'_>, seed: u64) -> Result<Evidence> {
+fn estimate(draws: &Draws, model: &Model<'_>, seed: u64) -> Result<ModelEvidence> {
     if draws.dependence() != Dependence::Markov || INEXACT.contains(&draws.method()) {
         let message = format!(
             "bridge sampling needs exact draws of equal weight, and those by {} are not; use `Nuts`, or `Smc` and `evidence`",
@@ -90,7 +90,7 @@ fn estimate(draws: &Draws, model: &Model<'_>, seed: u64) -> Result<Evidence> {
     let mut density = posterior.density();
     let chains = coordinates(draws, model, &posterior)?;
     if dim == 0 {
-        return Ok(Evidence { log: density.height(&[])?, se: Some(0.0), warnings: Vec::new() });
+        return Ok(ModelEvidence { log: density.height(&[])?, se: Some(0.0), warnings: Vec::new() });
     }
     let (first, second): (Vec<&[f64]>, Vec<&[f64]>) =
         chains.iter().map(|own| own.split_at(own.len() / dim / 2 * dim)).unzip();
@@ -111,7 +111,7 @@ fn estimate(draws: &Draws, model: &Model<'_>, seed: u64) -> Result<Evidence> {
     let (mut rng, count) = (chain_rng(seed, usize::MAX), own.iter().map(Vec::len).sum());
     let proposed: Vec<f64> =
         (0..count).map(|_| log_ratio(&normal.draw(&normals(dim, &mut rng)))).collect::<Result<_>>()?;
-    Ok(Evidence { warnings: draws.summary().warnings().to_vec(), ..bridge(&own, &proposed)? })
+    Ok(ModelEvidence { warnings: draws.summary().warnings().to_vec(), ..bridge(&own, &proposed)? })
 }
 
 /// Each chain's draws in unconstrained coordinates, row after row.
@@ -124,7 +124,7 @@ fn coordinates(draws: &Draws, model: &Model<'_>, posterior: &Posterior<'_>) -> R
         });
         Ok((free.filter_map(Result::transpose).collect::<Result<_>>()?, ()))
     };
-    let mut chains = vec![Vec::new(); draws.n_chains()];
+    let mut chains = vec![Vec::new(); draws.chain_count()];
     replay(draws, model, outputs, |chain, x, ()| {
         let stray = x.iter().position(|own| !own.is_finite()).or((x.len() != posterior.dim()).then_some(0));
         if let Some(site) = stray.and_then(|coordinate| posterior.space.owner(coordinate)) {
@@ -139,7 +139,7 @@ fn coordinates(draws: &Draws, model: &Model<'_>, posterior: &Posterior<'_>) -> R
 
 /// The optimal bridge of Meng and Wong (1996) between log ratios at the posterior's `chains` and at `proposed` draws, with the
 /// error of Frühwirth-Schnatter (2004).
-fn bridge(chains: &[Vec<f64>], proposed: &[f64]) -> Result<Evidence> {
+fn bridge(chains: &[Vec<f64>], proposed: &[f64]) -> Result<ModelEvidence> {
     let ess = |chains: &[Vec<f64>]| {
         Series::of_chains(chains.iter().map(Vec::as_slice)).ess_mean().unwrap_or(proposed.len() as f64)
     };
@@ -170,7 +170,7 @@ fn bridge(chains: &[Vec<f64>], proposed: &[f64]) -> Result<Evidence> {
         + relative_variance(&of_chains.concat()) / ess(&of_chains))
     .sqrt();
     if has_settled && log.is_finite() && se <= MAX_ERROR {
-        return Ok(Evidence { log, se: Some(se), warnings: Vec::new() });
+        return Ok(ModelEvidence { log, se: Some(se), warnings: Vec::new() });
     }
     let message = "the posterior is too far from normal to bridge with so few draws; take more, write hierarchies non-centred, or use `Smc`";
     Err(Error::new(ErrorKind::Numerical, message))

@@ -15,7 +15,7 @@ pub(super) const MAX_ERROR: f64 = 0.5;
 /// [`Draws::evidence`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
-pub struct Evidence {
+pub struct ModelEvidence {
     /// Its logarithm.
     pub log: f64,
     /// The Monte Carlo standard error of that, if it can be estimated.
@@ -24,7 +24,7 @@ pub struct Evidence {
     pub warnings: Vec<Warning>,
 }
 
-/// How much likelier the data is under one model than under another, from [`Evidence::over`].
+/// How much likelier the data is under one model than under another, from [`ModelEvidence::over`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct BayesFactor {
@@ -36,7 +36,7 @@ pub struct BayesFactor {
     pub warnings: Vec<Warning>,
 }
 
-impl Evidence {
+impl ModelEvidence {
     /// The Bayes factor of this model over the `other`. Unlike a posterior, it depends on the priors however much data there is.
     pub fn over(&self, other: &Self) -> BayesFactor {
         BayesFactor {
@@ -49,7 +49,7 @@ impl Evidence {
 
 impl Draws {
     /// The [`log_evidence`](Self::log_evidence), with a standard error from the spread among the chains of a particle method.
-    pub fn evidence(&self) -> Result<Evidence> {
+    pub fn evidence(&self) -> Result<ModelEvidence> {
         let log = self.log_evidence().ok_or_else(|| {
             Error::new(
                 ErrorKind::Unsupported,
@@ -67,7 +67,7 @@ impl Draws {
                 "the chains disagree too much about the evidence to give it an error; use more particles";
             return Err(Error::new(ErrorKind::Numerical, message));
         }
-        Ok(Evidence { log, se, warnings: self.caveats().to_vec() })
+        Ok(ModelEvidence { log, se, warnings: self.caveats().to_vec() })
     }
 }
 
@@ -75,7 +75,7 @@ fn with_error(log: f64, se: Option<f64>) -> String {
     se.map_or_else(|| format!("{log:.3}"), |se| format!("{log:.3} ± {se:.3}"))
 }
 
-impl fmt::Display for Evidence {
+impl fmt::Display for ModelEvidence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "the log evidence is {}", with_error(self.log, self.se))?;
         super::write_warnings(f, &self.warnings)

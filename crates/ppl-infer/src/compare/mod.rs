@@ -13,7 +13,7 @@ pub use comparison::{Comparison, ComparisonRow, Weighting};
 pub use dic::Dic;
 pub use elpd::Elpd;
 pub(crate) use elpd::leave_out;
-pub use evidence::{BayesFactor, Evidence};
+pub use evidence::{BayesFactor, ModelEvidence};
 pub use pointwise::LogLikelihood;
 pub(crate) use pointwise::observed_data;
 

@@ -171,7 +171,7 @@ impl LogLikelihood {
                 .map(|(site, [terms, mask])| Ok(mask.select(alter(site, run.key, terms)?, f64::NAN)));
             Ok((values.collect::<Result<_>>()?, ()))
         };
-        let mut chains = vec![ChainDraws::default(); draws.n_chains()];
+        let mut chains = vec![ChainDraws::default(); draws.chain_count()];
         replay(draws, model, outputs, |chain, row, ()| {
             chains[chain].push(&layout, row);
             Ok(())

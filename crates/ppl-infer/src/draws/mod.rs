@@ -54,7 +54,7 @@ struct Store {
 /// // Two chains of three draws.
 /// let tau = Array::new([2, 3], vec![1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?;
 /// let fit = Draws::from_arrays([("tau", tau)])?;
-/// assert_eq!((fit.n_chains(), fit.len()), (2, 6));
+/// assert_eq!((fit.chain_count(), fit.len()), (2, 6));
 /// assert_eq!(fit.site("tau")?.mean()[0], 3.5);
 /// println!("{}", fit.summary());
 /// # Ok::<(), ppl_core::Error>(())
@@ -122,7 +122,7 @@ impl Draws {
     }
 
     /// The number of chains, empty ones included.
-    pub fn n_chains(&self) -> usize {
+    pub fn chain_count(&self) -> usize {
         self.chains().len()
     }
 

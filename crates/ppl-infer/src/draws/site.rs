@@ -180,12 +180,12 @@ impl SiteDraws {
     ///
     /// It leaves any weights out: see [`Draws::resample`]. It is an error if some of those draws hold only part of it: ask for the parts one by one.
     pub fn values(&self) -> Result<Array> {
-        self.values_in(0..self.draws.n_chains())
+        self.values_in(0..self.draws.chain_count())
     }
 
     /// Like [`values`](Self::values), for one chain. Chains count from 0.
     pub fn chain_values(&self, chain: usize) -> Result<Array> {
-        let chains = self.draws.n_chains();
+        let chains = self.draws.chain_count();
         if chain >= chains {
             let message = format!("there is no chain {chain}; there are {chains}, counted from 0");
             return Err(Error::new(ErrorKind::Index, message).at_site(&self.name));

@@ -6,7 +6,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use ppl_core::Result;
+use ppl_core::{Error, ErrorKind, Result};
 use rustc_hash::FxHashMap;
 use serde::de::{self, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -116,8 +116,10 @@ impl Draws {
     /// Reads what [`write_json`](Self::write_json) wrote.
     pub fn read_json(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = std::fs::read_to_string(path).map_err(|cause| io_error("read", path, cause))?;
-        parse(text.trim_start_matches('\u{feff}')).map_err(|cause| io_error("read", path, cause))
+        let bytes = std::fs::read(path).map_err(|cause| io_error("read", path, cause))?;
+        let malformed = |cause: String| Error::new(ErrorKind::Data, io_error("read", path, cause).message());
+        let text = str::from_utf8(&bytes).map_err(|cause| malformed(format!("it is not text ({cause})")))?;
+        parse(text.trim_start_matches('\u{feff}')).map_err(malformed)
     }
 }
 

@@ -176,7 +176,7 @@ fn open_group(store: &mut Store, group: &str, draws: &Draws) -> io::Result<Vec<(
     store.group(&format!("{group}/"), attributes(draws))?;
     write_coordinates(store, group, "chain", &Coordinates::Indices(draws.chain_indices()))?;
     write_coordinates(store, group, "draw", &Coordinates::Indices((0..longest).collect()))?;
-    Ok(vec![("chain", draws.n_chains()), ("draw", longest)])
+    Ok(vec![("chain", draws.chain_count()), ("draw", longest)])
 }
 
 fn write_group(

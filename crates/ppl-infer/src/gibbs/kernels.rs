@@ -20,7 +20,7 @@ use crate::{Draws, Hmc, Microcanonical, Nuts, ParticleGibbs};
 /// [`Nuts`], [`Hmc`], [`Microcanonical`], [`RiemannianHmc`], [`Metropolis`], [`Slice`], [`EllipticalSlice`],
 /// [`DiscreteGibbs`], [`Conditional`] and [`ParticleGibbs`] convert to it.
 #[derive(Clone, Debug)]
-pub struct Kernel<'a>(Kind<'a>);
+pub struct GibbsKernel<'a>(Kind<'a>);
 
 #[derive(Clone, Debug)]
 enum Kind<'a> {
@@ -34,7 +34,7 @@ enum Kind<'a> {
     Particles(FilterSettings),
 }
 
-impl Kernel<'_> {
+impl GibbsKernel<'_> {
     /// Its kind and settings, for files. A run is resumed only if they are worded the same.
     pub(super) fn describe(&self) -> String {
         let (kind, notes) = match &self.0 {
@@ -124,7 +124,7 @@ impl Kernel<'_> {
 
 macro_rules! kernels {
     ($($type:ty: |$own:pat_param| $kind:expr;)+) => {$(
-        impl<'a> From<$type> for Kernel<'a> {
+        impl<'a> From<$type> for GibbsKernel<'a> {
             fn from($own: $type) -> Self {
                 Self($kind)
             }

@@ -18,7 +18,7 @@ use ppl_core::{Model, Name, Result};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use discrete::entrywise;
-pub use kernels::{Conditional, DiscreteGibbs, EllipticalSlice, Kernel, Metropolis, Slice};
+pub use kernels::{Conditional, DiscreteGibbs, EllipticalSlice, GibbsKernel, Metropolis, Slice};
 pub(crate) use part::Part;
 pub use riemannian::RiemannianHmc;
 pub(crate) use target::{Restricted, Target};
@@ -48,7 +48,7 @@ pub(crate) struct Tuned {
 pub(crate) type Update<'p> = Box<dyn FnMut(&mut [f64], &mut Tuned, &mut ChainRng) -> Result<Transition> + 'p>;
 pub(crate) type Recipe<'p> = Box<dyn Fn() -> Update<'p> + Sync + 'p>;
 
-/// Gibbs sampling: each iteration moves one block of sites after another, each by its own [`Kernel`].
+/// Gibbs sampling: each iteration moves one block of sites after another, each by its own [`GibbsKernel`].
 ///
 /// Sites that are in no block come last: the continuous ones by [`Nuts`], and the discrete ones by [`DiscreteGibbs`].
 /// So with no blocks at all, it samples any model whose latents are the same in every run, and are each
@@ -75,7 +75,7 @@ pub(crate) type Recipe<'p> = Box<dyn Fn() -> Update<'p> + Sync + 'p>;
 #[must_use]
 pub struct Gibbs<'a> {
     options: Options,
-    blocks: Vec<(Vec<Name>, Kernel<'a>)>,
+    blocks: Vec<(Vec<Name>, GibbsKernel<'a>)>,
 }
 
 impl<'a> Gibbs<'a> {
@@ -99,7 +99,7 @@ impl<'a> Gibbs<'a> {
     pub fn block(
         mut self,
         names: impl IntoIterator<Item: Into<Name>>,
-        kernel: impl Into<Kernel<'a>>,
+        kernel: impl Into<GibbsKernel<'a>>,
     ) -> Self {
         self.blocks.push((names.into_iter().map(Into::into).collect(), kernel.into()));
         self
@@ -114,8 +114,8 @@ impl<'a> Gibbs<'a> {
 /// Samples with these `blocks`, and with the kernel `rest` for the continuous sites that they leave.
 fn sweep(
     options: &Options,
-    blocks: &[(Vec<Name>, Kernel<'_>)],
-    rest: &Kernel<'_>,
+    blocks: &[(Vec<Name>, GibbsKernel<'_>)],
+    rest: &GibbsKernel<'_>,
     model: &Model<'_>,
     method: &'static str,
 ) -> Result<Draws> {

@@ -193,9 +193,9 @@ macro_rules! climber {
         impl $type {
             setters!(new, threads, seed, shrink_data, init, keep);
 
-            /// How many starts to climb from. The highest peak is taken. The default is 4.
-            pub fn starts(mut self, starts: usize) -> Self {
-                self.options.settings.chains = starts;
+            /// How many climbs it makes, each from its own start. The highest peak is taken. The default is 4.
+            pub fn restarts(mut self, restarts: usize) -> Self {
+                self.options.settings.chains = restarts;
                 self
             }
 
@@ -238,7 +238,7 @@ impl Mle {
 
 /// The settings of climbs, whose chains are their starts.
 pub(super) fn climbing_settings(options: &Options) -> Result<Settings> {
-    crate::mcmc::check_count("starts", options.settings.chains, 1, 100_000)?;
+    crate::mcmc::check_count("restarts", options.settings.chains, 1, 100_000)?;
     options.checked_settings()
 }
 

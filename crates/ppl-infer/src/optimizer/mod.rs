@@ -66,8 +66,8 @@ impl Optimizer {
         }
     }
 
-    /// Another learning rate, as in `Optimizer::default().rate(0.5)`.
-    pub fn rate(self, rate: f64) -> Self {
+    /// Another learning rate, as in `Optimizer::default().learning_rate(0.5)`.
+    pub fn learning_rate(self, rate: f64) -> Self {
         Self { rate, ..self }
     }
 
@@ -116,7 +116,7 @@ impl Optimizer {
     }
 
     pub(crate) fn validate(&self) -> Result<()> {
-        check_positive("rate", self.rate)?;
+        check_positive("learning_rate", self.rate)?;
         if !self.adaptive && self.square_decay.or(self.epsilon).is_some() {
             let message = "`betas` and `epsilon` are settings of Adam; SGD takes a `momentum`";
             return Err(Error::new(ErrorKind::InvalidArgument, message));

@@ -26,8 +26,8 @@ fn legend(draws: &Draws) -> Vec<(String, RGBColor)> {
     let mut entries: Vec<_> =
         shown(draws, &vec![(); draws.len()]).into_iter().map(|own| (own.0, own.1)).collect();
     entries.extend(
-        (draws.n_chains() > PALETTE.len())
-            .then(|| (format!("of {}", draws.n_chains()), plotters::style::WHITE)),
+        (draws.chain_count() > PALETTE.len())
+            .then(|| (format!("of {}", draws.chain_count()), plotters::style::WHITE)),
     );
     entries
 }
@@ -100,7 +100,7 @@ impl Plot {
                 ..Panel::new(name, "rank", marks)
             }
         };
-        let size = (300.0, 70.0 + 32.0 * draws.n_chains().clamp(2, PALETTE.len()) as f64);
+        let size = (300.0, 70.0 + 32.0 * draws.chain_count().clamp(2, PALETTE.len()) as f64);
         Figure { panels: elements.iter().map(panel).collect(), columns: 3, size, legend: Vec::new() }.draw()
     }
 

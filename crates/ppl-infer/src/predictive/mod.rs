@@ -153,7 +153,7 @@ impl Predictive {
                     })
                 };
                 let changes = cases().zip(cases().skip(1)).filter(|(a, b)| !a.is_like(b)).count();
-                let mut chains = simulator(draws.len(), changes + 1).run(draws.n_chains(), cases())?;
+                let mut chains = simulator(draws.len(), changes + 1).run(draws.chain_count(), cases())?;
                 chains.iter_mut().zip(draws.chains()).for_each(|(chain, own)| chain.index = own.index);
                 let origin = Origin {
                     method: "posterior predictive".into(),

@@ -66,8 +66,11 @@ impl Elements<'_> {
 impl InferenceData {
     pub(super) fn page(&self) -> Result<Page> {
         let (fit, summary) = (&self.posterior, self.posterior.summary());
-        let chains =
-            if fit.n_chains() == 1 { "1 chain".to_owned() } else { format!("{} chains", fit.n_chains()) };
+        let chains = if fit.chain_count() == 1 {
+            "1 chain".to_owned()
+        } else {
+            format!("{} chains", fit.chain_count())
+        };
         let lead = format!("{} draws of {} quantities in {chains}.", fit.len(), summary.rows().len());
         let mut page = Page::new(self.title.as_deref().unwrap_or("Report on a fit"), &lead);
         page.warnings.extend_from_slice(summary.warnings());

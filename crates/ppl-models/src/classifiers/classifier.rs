@@ -155,7 +155,7 @@ impl BayesClassifier {
     }
 
     /// The share of a table's rows that it gets right, of those that have a class.
-    pub fn score(&self, table: &Table) -> Result<f64> {
+    pub fn accuracy(&self, table: &Table) -> Result<f64> {
         let unnamed = || {
             error!(InvalidArgument, "this classifier was fitted to a matrix, so no column holds its classes")
         };
@@ -229,7 +229,7 @@ impl BayesClassifier {
             if top == f64::NEG_INFINITY {
                 return Err(error!(
                     Impossible,
-                    "row {row} has probability zero in every class; fit with some `smoothing`"
+                    "row {row} has probability zero in every class; fit with a `pseudo_count` above 0"
                 ));
             }
             logs.iter_mut().for_each(|log| *log -= top);

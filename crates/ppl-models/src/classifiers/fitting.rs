@@ -8,7 +8,7 @@ use super::classifier::Numbers;
 use super::columns::{Coding, Columns};
 use super::structure::{Structure, Tree};
 use super::{BayesClassifier, Feature};
-use crate::errors::{check_weight, error};
+use crate::errors::{check_between, check_weight, error};
 use crate::graphical::{MAX_STATES, MISSING, mutual_information, spanning_tree};
 use crate::names::Names;
 
@@ -28,7 +28,7 @@ pub(super) enum Dependence {
 #[derive(Clone, Debug)]
 pub(super) struct Settings {
     pub dependence: Dependence,
-    pub smoothing: f64,
+    pub pseudo_count: f64,
     pub named: Vec<(String, Feature)>,
     pub others: Option<Feature>,
     pub unseen_as_missing: bool,
@@ -38,7 +38,7 @@ pub(super) struct Settings {
 /// The position of a column, whose letter case counts only where it must.
 fn find(names: &Names, name: &str) -> Result<usize> {
     let alike = || names.list().iter().position(|own| own.to_lowercase() == name.trim().to_lowercase());
-    let absent = || error!(UnknownSite, "no column is named {}; there are {}", quoted(name), names.listed());
+    let absent = || error!(Data, "no column is named {}; there are {}", quoted(name), names.listed());
     names.get(name).or_else(alike).ok_or_else(absent)
 }
 
@@ -46,7 +46,7 @@ impl Settings {
     pub fn new(dependence: Dependence) -> Self {
         Self {
             dependence,
-            smoothing: 1.0,
+            pseudo_count: 1.0,
             named: Vec::new(),
             others: None,
             unseen_as_missing: false,
@@ -95,7 +95,7 @@ impl Settings {
         classes: Vec<String>,
         labels: &[u16],
     ) -> Result<BayesClassifier> {
-        check_weight("smoothing", self.smoothing)?;
+        check_weight("pseudo_count", self.pseudo_count)?;
         if labels.is_empty() {
             return Err(error!(InvalidArgument, "there are no rows with a class to learn from"));
         }
@@ -128,7 +128,7 @@ impl Settings {
         for class in 0..counter.classes {
             let mut row: Vec<f64> =
                 numbers.shares.iter().skip(class).step_by(counter.classes).copied().collect();
-            smooth(&mut row, self.smoothing);
+            smooth(&mut row, self.pseudo_count);
             numbers
                 .shares
                 .iter_mut()
@@ -177,12 +177,9 @@ impl Settings {
                 },
                 Feature::Bernoulli if is_numeric && chosen.is_some() => Coding::Cuts(vec![0.0]),
                 Feature::Bernoulli => Coding::Boolean,
-                Feature::Binned(bins @ 1..=MAX_STATES) => Coding::binned(&columns.numbers(&name)?, bins),
                 Feature::Binned(bins) => {
-                    return Err(error!(
-                        InvalidArgument,
-                        "`Binned` takes from 1 to {MAX_STATES} bins, not {bins}"
-                    ));
+                    check_between("Binned", bins, 1, MAX_STATES)?;
+                    Coding::binned(&columns.numbers(&name)?, bins)
                 }
                 Feature::Gaussian | Feature::Multinomial | Feature::Ignored => {
                     gaussian.extend((feature == Feature::Gaussian).then(|| name.clone()));
@@ -199,12 +196,12 @@ impl Settings {
 }
 
 /// Turns counts into log probabilities. With nothing to go by, they are equal.
-fn smooth(counts: &mut [f64], smoothing: f64) {
-    let (total, len) = (counts.iter().sum::<f64>() + smoothing * counts.len() as f64, counts.len() as f64);
+fn smooth(counts: &mut [f64], pseudo_count: f64) {
+    let (total, len) = (counts.iter().sum::<f64>() + pseudo_count * counts.len() as f64, counts.len() as f64);
     let is_informed = total > 0.0 && total.is_finite();
-    counts
-        .iter_mut()
-        .for_each(|count| *count = if is_informed { ((*count + smoothing) / total).ln() } else { -len.ln() });
+    counts.iter_mut().for_each(|count| {
+        *count = if is_informed { ((*count + pseudo_count) / total).ln() } else { -len.ln() }
+    });
 }
 
 struct Counter<'c> {
@@ -273,11 +270,11 @@ impl Counter<'_> {
     fn count(&self, structure: &Structure, tree: &Tree, logs: &mut Vec<f64>) {
         // A super-parent and the class are smoothed together, as one variable.
         let root = tree.links.first().filter(|_| !tree.applies.is_empty()).map(|link| link.0);
-        let (mut prior, smoothing) = (vec![0.0; self.classes], self.settings.smoothing);
+        let (mut prior, pseudo_count) = (vec![0.0; self.classes], self.settings.pseudo_count);
         for (row, &class) in self.labels.iter().enumerate() {
             prior[usize::from(class)] += f64::from(root.is_none_or(|root| self.states[root][row] != MISSING));
         }
-        smooth(&mut prior, smoothing * structure.size(root) as f64);
+        smooth(&mut prior, pseudo_count * structure.size(root) as f64);
         logs.extend(prior);
         for &(column, parent) in &tree.links {
             let (size, mut table) =
@@ -290,7 +287,7 @@ impl Counter<'_> {
                         + usize::from(own)] += 1.0;
                 }
             }
-            table.chunks_mut(size).for_each(|row| smooth(row, smoothing));
+            table.chunks_mut(size).for_each(|row| smooth(row, pseudo_count));
             logs.extend(table);
         }
     }

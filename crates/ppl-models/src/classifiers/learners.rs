@@ -44,7 +44,7 @@ impl Default for NaiveBayes {
 /// # use ppl_models::classifiers::OneDependence;
 /// // Neither column says anything alone, so naive Bayes could not learn this.
 /// let xor = Table::parse_csv(&format!("a,b,differ\n{}", "x,x,no\nx,y,yes\ny,x,yes\ny,y,no\n".repeat(5)))?;
-/// assert_eq!(OneDependence::aode().fit(&xor, "differ")?.score(&xor)?, 1.0);
+/// assert_eq!(OneDependence::aode().fit(&xor, "differ")?.accuracy(&xor)?, 1.0);
 /// # Ok::<(), ppl_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -78,8 +78,8 @@ macro_rules! learner {
     ($($learner:ident),*) => {$(
         impl $learner {
             /// The count that is added to each class, label and multinomial column. The default is 1, which is Laplace's.
-            pub fn smoothing(self, smoothing: f64) -> Self {
-                Self(Settings { smoothing, ..self.0 })
+            pub fn pseudo_count(self, pseudo_count: f64) -> Self {
+                Self(Settings { pseudo_count, ..self.0 })
             }
 
             /// Says how to model these columns, by name or, in a matrix, by position.

@@ -3,7 +3,7 @@
 use ppl_core::dist::{Beta, BetaBinomial, Dirichlet, DirichletMultinomial, Gamma, NegativeBinomial};
 use ppl_core::internal::linalg::add_scaled;
 use ppl_core::internal::special::log_beta;
-use ppl_core::{Data, Result};
+use ppl_core::{Data, ErrorKind, Result};
 
 use super::data::{check_positives, counts, matched, positives};
 use super::file::{Packed, evidence_and_file, getters};
@@ -48,7 +48,7 @@ impl ConjugateBeta {
         for (entry, (won, all)) in successes.into_iter().zip(trials).enumerate() {
             if won > all {
                 return Err(error!(
-                    InvalidArgument,
+                    OutsideSupport,
                     "entry {entry} has {won} successes in {all} trials; there cannot be more successes than trials"
                 ));
             }
@@ -116,7 +116,12 @@ impl ConjugateGamma {
     /// The posterior after a count of `events`, or a vector of them. The `exposure`, such as a time, is one for each or one for all.
     pub fn update(&self, events: impl Data, exposure: impl Data) -> Result<Self> {
         let events = counts("events", events, 1)?;
-        let exposures = matched("exposure", positives("exposure", exposure)?, "events", events.len())?;
+        let exposures = matched(
+            "exposure",
+            positives("exposure", exposure, ErrorKind::InvalidArgument)?,
+            "events",
+            events.len(),
+        )?;
         let observe = |Self { shape, rate, log_evidence }, (count, exposure): (f64, f64)| Self {
             shape: shape + count,
             rate: rate + exposure,
@@ -177,7 +182,7 @@ pub struct ConjugateDirichlet {
 impl ConjugateDirichlet {
     /// A Dirichlet prior over two or more categories.
     pub fn new(concentrations: impl Data) -> Result<Self> {
-        match positives("concentrations", concentrations)? {
+        match positives("concentrations", concentrations, ErrorKind::InvalidParameter)? {
             own if own.len() < 2 => Err(error!(
                 Shape,
                 "`concentrations` has {} entries, but needs one for each of two or more categories",

@@ -22,6 +22,7 @@ fn checked(
     name: &'static str,
     data: impl Data,
     width: usize,
+    kind: ErrorKind,
     test: impl Fn(f64) -> bool,
     rule: &str,
 ) -> Result<Vec<f64>> {
@@ -41,16 +42,23 @@ fn checked(
             ));
         }
     };
-    Rows::new(name, &given)?.require(ErrorKind::InvalidArgument, test, rule)?;
+    Rows::new(name, &given)?.require(kind, test, rule)?;
     Ok(given.to_f64().into_owned())
 }
 
 pub(super) fn reals(name: &'static str, data: impl Data, width: usize) -> Result<Vec<f64>> {
-    checked(name, data, width, |own| own.abs() < LARGEST, "must be under 1e100 in size")
+    checked(
+        name,
+        data,
+        width,
+        ErrorKind::InvalidArgument,
+        |own| own.abs() < LARGEST,
+        "must be under 1e100 in size",
+    )
 }
 
-pub(super) fn positives(name: &'static str, data: impl Data) -> Result<Vec<f64>> {
-    checked(name, data, 1, is_in_range, "must be positive, from 1e-100 to 1e100")
+pub(super) fn positives(name: &'static str, data: impl Data, kind: ErrorKind) -> Result<Vec<f64>> {
+    checked(name, data, 1, kind, is_in_range, "must be positive, from 1e-100 to 1e100")
 }
 
 pub(super) fn counts(name: &'static str, data: impl Data, width: usize) -> Result<Vec<f64>> {
@@ -58,6 +66,7 @@ pub(super) fn counts(name: &'static str, data: impl Data, width: usize) -> Resul
         name,
         data,
         width,
+        ErrorKind::OutsideSupport,
         |own| (0.0..=MAX_COUNT).contains(&own) && own.fract() == 0.0,
         "must be a whole number from 0 to 9e15",
     )
@@ -80,7 +89,7 @@ fn is_in_range(number: f64) -> bool {
 pub(super) fn check_positives<const N: usize>(parameters: [(&str, f64); N]) -> Result<()> {
     match parameters.into_iter().find(|&(_, own)| !is_in_range(own)) {
         Some((name, own)) => {
-            Err(error!(InvalidArgument, "`{name}` is {own:?}, but must be positive, from 1e-100 to 1e100"))
+            Err(error!(InvalidParameter, "`{name}` is {own:?}, but must be positive, from 1e-100 to 1e100"))
         }
         None => Ok(()),
     }
@@ -90,7 +99,7 @@ pub(super) fn check_positives<const N: usize>(parameters: [(&str, f64); N]) -> R
 pub(super) fn definite(name: &'static str, data: impl Data, n: usize) -> Result<Matrix> {
     let given = array(name, data)?;
     if given.shape().len() < 2 {
-        let diagonal = matched(name, positives(name, given)?, "mean", n)?;
+        let diagonal = matched(name, positives(name, given, ErrorKind::InvalidParameter)?, "mean", n)?;
         return Ok(Matrix::from_fn(n, n, |row, column| if row == column { diagonal[row] } else { 0.0 }));
     }
     if given.shape() != [n, n] {
@@ -103,7 +112,7 @@ pub(super) fn definite(name: &'static str, data: impl Data, n: usize) -> Result<
     };
     match root(&matrix).is_some() && (0..n * n).all(|at| is_mirrored(at / n, at % n)) {
         true => Ok(matrix),
-        false => Err(error!(InvalidArgument, "`{name}` must be symmetric and positive definite")),
+        false => Err(error!(InvalidParameter, "`{name}` must be symmetric and positive definite")),
     }
 }
 

@@ -42,7 +42,7 @@ impl NormalInverseWishart {
             .and(check_positives([("weight", weight), ("df", df)]))?;
         if df <= (mean.len() - 1) as f64 {
             return Err(error!(
-                InvalidArgument,
+                InvalidParameter,
                 "`df` is {df}, but must be above {} for {} columns",
                 mean.len() - 1,
                 mean.len()

@@ -46,7 +46,7 @@ fn parse(source: &mut dyn Read) -> Result<Array> {
         [0, 0, 0x0c, _] => |source, count| numbers(source, count, i32::from_be_bytes),
         [0, 0, 0x0d, _] => |source, count| numbers(source, count, f32::from_be_bytes),
         [0, 0, 0x0e, _] => |source, count| numbers(source, count, f64::from_be_bytes),
-        _ => return Err(error!(Io, "it is not an IDX file: it starts with the bytes {magic:02x?}")),
+        _ => return Err(error!(Data, "it is not an IDX file: it starts with the bytes {magic:02x?}")),
     };
     let sizes = take(source, 4 * usize::from(magic[3]), "sizes")?;
     let shape: Vec<usize> =
@@ -59,7 +59,7 @@ fn parse(source: &mut dyn Read) -> Result<Array> {
     // Reading to the end also makes gzip test its checksum.
     match source.read(&mut [0]).map_err(unreadable)? {
         0 => Ok(array),
-        _ => Err(error!(Io, "it goes on past the shape {shape:?} that its header gives")),
+        _ => Err(error!(Data, "it goes on past the shape {shape:?} that its header gives")),
     }
 }
 
@@ -78,14 +78,18 @@ fn take(source: &mut dyn Read, len: usize, part: &str) -> Result<Vec<u8>> {
     match source.take(len as u64).read_to_end(&mut bytes).map_err(unreadable)? {
         found if found == len => Ok(bytes),
         found => {
-            Err(error!(Io, "it is cut off: its {part} should take {len} bytes, but only {found} are there"))
+            Err(error!(Data, "it is cut off: its {part} should take {len} bytes, but only {found} are there"))
         }
     }
 }
 
 fn unreadable(cause: io::Error) -> Error {
     match cause.kind() {
-        io::ErrorKind::UnexpectedEof => error!(Io, "it is cut off: the gzip stream ends early"),
+        io::ErrorKind::UnexpectedEof => error!(Data, "it is cut off: the gzip stream ends early"),
+        // The decoder reports a damaged stream or a wrong checksum so.
+        io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData if cause.raw_os_error().is_none() => {
+            error!(Data, "{cause}")
+        }
         _ => error!(Io, "{cause}"),
     }
 }

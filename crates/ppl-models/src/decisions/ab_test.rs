@@ -66,7 +66,7 @@ impl AbTest {
                 ConjugateBeta::new(1.0, 1.0).and_then(|flat| flat.update(successes as f64, trials as f64)),
             ),
             false => {
-                (name, Err(error!(InvalidArgument, "it has {successes} successes in only {trials} trials")))
+                (name, Err(error!(OutsideSupport, "it has {successes} successes in only {trials} trials")))
             }
         }))
     }

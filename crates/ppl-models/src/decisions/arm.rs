@@ -99,7 +99,7 @@ impl Arm {
                 own.update(reward).map(Self::from).map_err(|_| "finite and not huge")
             }
         };
-        updated.map_err(|rule| error!(InvalidArgument, "the reward is {reward:?}, but must be {rule}"))
+        updated.map_err(|rule| error!(OutsideSupport, "the reward is {reward:?}, but must be {rule}"))
     }
 
     pub(super) fn marginal(&self) -> Marginal {

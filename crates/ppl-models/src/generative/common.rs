@@ -64,20 +64,24 @@ impl Examples {
     }
 }
 
-/// The methods of a type that has a `device`, a `history`, and its seed at `$seed`.
+/// The methods of a type that has a `device`, a `history`, and, if it estimates from draws, their seed at `$seed`.
 macro_rules! trained_settings {
     ($($seed:ident).+) => {
-        /// Where it computes. The default is where training did, or after loading the native engine.
-        #[must_use]
-        pub fn device(self, device: ppl_core::Device) -> Self {
-            Self { device, ..self }
-        }
+        trained_settings!();
 
-        /// Chooses the noise that is drawn, which is the same in every call. The default is the seed of training.
+        /// Chooses the draws behind estimates such as [`elbo`](Self::elbo), which are the same in every call. The default is the
+        /// seed of training. [`generate`](Self::generate) takes its own.
         #[must_use]
         pub fn seed(mut self, seed: u64) -> Self {
             self.$($seed).+ = seed;
             self
+        }
+    };
+    () => {
+        /// Where it computes. The default is where training did, or after loading the native engine.
+        #[must_use]
+        pub fn device(self, device: ppl_core::Device) -> Self {
+            Self { device, ..self }
         }
 
         /// The loss at each step of training, for all examples together. It is empty after loading.

@@ -77,9 +77,8 @@ impl Denoiser {
     trained_settings!(header.seed);
 
     /// `count` new examples.
-    pub fn generate(&self, count: usize) -> Result<Array> {
-        let (steps, len, mut rng) =
-            (self.header.process.sampler(), self.examples.len(), stream(self.header.seed, 0));
+    pub fn generate(&self, count: usize, seed: u64) -> Result<Array> {
+        let (steps, len, mut rng) = (self.header.process.sampler(), self.examples.len(), stream(seed, 0));
         self.examples.generated(count, || {
             self.in_chunks(count, |_, rows, guess| {
                 steps.iter().try_fold(normals(rows * len, &mut rng), |z, &Step { level, keep, pull, sd }| {
@@ -92,7 +91,7 @@ impl Denoiser {
 
     /// A lower bound on the log density of each example, in the units of the data. It is estimated without bias from so many `draws`
     /// of the level of noise; one is off by a few nats for each number, so take hundreds, or average many examples.
-    pub fn elbo(&self, x: impl Data, draws: usize) -> Result<Array> {
+    pub fn elbo(&self, x: impl Data, draws: usize) -> Result<Vec<f64>> {
         check_count("draws", draws)?;
         let (x, len, mut rng) = (self.examples.checked(x)?, self.examples.len(), stream(self.header.seed, 1));
         let Bound { constant, on_size, decoder, term } = self.header.process.bound();
@@ -120,7 +119,7 @@ impl Denoiser {
         })?;
         match bounds.iter().position(|own| !own.is_finite()) {
             Some(row) => Err(overflow(row)),
-            None => Ok(bounds.into()),
+            None => Ok(bounds),
         }
     }
 

@@ -52,9 +52,9 @@ macro_rules! denoiser_settings {
 /// let x: Vec<f64> = (0..400).map(|i| f64::from(i % 2 * 10) + f64::from(i).sin()).collect();
 ///
 /// let model = Diffusion::new().hidden([32, 32]).steps(100).epochs(400).seed(1).fit(&x)?;
-/// assert!(model.generate(200)?.to_f64().iter().filter(|own| (3.0..7.0).contains(*own)).count() < 10);
+/// assert!(model.generate(200, 1)?.to_f64().iter().filter(|own| (3.0..7.0).contains(*own)).count() < 10);
 /// let bounds = model.elbo([10.0, 5.0], 200)?;
-/// assert!(bounds.to_f64()[0] > bounds.to_f64()[1] + 1.0);
+/// assert!(bounds[0] > bounds[1] + 1.0);
 /// # Ok::<(), ppl_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -86,7 +86,7 @@ impl Diffusion {
 /// # use ppl_models::generative::BayesianFlowNetwork;
 /// let x: Vec<f64> = (0..400).map(|i| f64::from(i % 2 * 10) + f64::from(i).sin()).collect();
 /// let model = BayesianFlowNetwork::new().hidden([32, 32]).steps(100).epochs(400).seed(1).fit(&x)?;
-/// assert!(model.generate(200)?.to_f64().iter().filter(|own| (3.0..7.0).contains(*own)).count() < 10);
+/// assert!(model.generate(200, 1)?.to_f64().iter().filter(|own| (3.0..7.0).contains(*own)).count() < 10);
 /// # Ok::<(), ppl_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]

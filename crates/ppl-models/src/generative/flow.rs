@@ -29,8 +29,8 @@ const WEIGHTS: &str = "weights";
 ///
 /// let flow = FlowDensity::new(NormalizingFlow::affine_coupling()).epochs(200).seed(1).fit(&x)?;
 /// let logs = flow.log_density([[0.5, 0.25], [0.5, 0.75]])?;
-/// assert!(logs.to_f64()[0] > logs.to_f64()[1] + 3.0);
-/// assert_eq!(flow.generate(5)?.shape(), [5, 2]);
+/// assert!(logs[0] > logs[1] + 3.0);
+/// assert_eq!(flow.generate(5, 1)?.shape(), [5, 2]);
 /// # Ok::<(), ppl_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]
@@ -95,26 +95,24 @@ impl TrainedFlow {
         Ok(Self { header, examples, stored, history: History::default(), device: Device::native() })
     }
 
-    trained_settings!(header.seed);
+    trained_settings!();
 
     /// The log density of each example, in the units of the data.
-    pub fn log_density(&self, x: impl Data) -> Result<Array> {
+    pub fn log_density(&self, x: impl Data) -> Result<Vec<f64>> {
         let (x, len) = (self.examples.checked(x)?, self.examples.len());
         let logs = self.map(&x, &self.examples.scaling, |x| {
             self.header.flow.with_weights(self.stored.value(WEIGHTS), len).log_prob(x)
         })?;
         let log_jacobian = self.examples.log_jacobian();
-        Ok(logs.iter().map(|log| log + log_jacobian).collect::<Vec<_>>().into())
+        Ok(logs.iter().map(|log| log + log_jacobian).collect())
     }
 
     /// `count` new examples.
-    pub fn generate(&self, count: usize) -> Result<Array> {
+    pub fn generate(&self, count: usize, seed: u64) -> Result<Array> {
         self.examples.generated(count, || {
             let len = self.examples.len();
-            let noise = Rows::new(
-                "noise",
-                Array::new([count, len], normals(count * len, &mut stream(self.header.seed, 0)))?,
-            )?;
+            let noise =
+                Rows::new("noise", Array::new([count, len], normals(count * len, &mut stream(seed, 0)))?)?;
             self.map(&noise, &Scaling::dividing_by(1.0), |noise| {
                 push_flow(self.header.flow, self.stored.value(WEIGHTS), noise)[0]
             })

@@ -169,23 +169,23 @@ impl TrainedVae {
     }
 
     /// `count` new examples: the mean example for each of so many codes from the prior.
-    pub fn generate(&self, count: usize) -> Result<Array> {
+    pub fn generate(&self, count: usize, seed: u64) -> Result<Array> {
         let header = &self.parts.header;
         check_count("count", count).and(check_result(&[&[count], &header.input[..]].concat()))?;
-        let codes = Model::new(|| noise("z", &[count, header.latent])).seed(header.seed);
+        let codes = Model::new(|| noise("z", &[count, header.latent])).seed(seed);
         self.decode(ppl_core::eval(|| codes.call())?)
     }
 
     /// The ELBO of each example, whatever `beta` was: the mean log-likelihood of `draws` codes from the guide,
     /// less its exact KL divergence from the prior.
-    pub fn elbo(&self, x: impl Data, draws: usize) -> Result<Array> {
+    pub fn elbo(&self, x: impl Data, draws: usize) -> Result<Vec<f64>> {
         let penalty = |guide: Normal, _| guide.kl(Normal::new(0.0, 1.0));
         self.estimate(x, draws, penalty, 0.0, |total, term| total + term / draws as f64)
     }
 
     /// The log evidence of each example, by importance sampling with `draws` codes from the guide. On average
     /// it is a lower bound, which is the ELBO for one draw and tightens with more.
-    pub fn log_evidence(&self, x: impl Data, draws: usize) -> Result<Array> {
+    pub fn log_evidence(&self, x: impl Data, draws: usize) -> Result<Vec<f64>> {
         let penalty = |guide: Normal, z| guide.log_density(z) - Normal::new(0.0, 1.0).log_density(z);
         let log_draws = (draws as f64).ln();
         self.estimate(x, draws, penalty, f64::NEG_INFINITY, |total, term| {
@@ -214,7 +214,7 @@ impl TrainedVae {
         penalty: fn(Normal, Value) -> Value,
         start: f64,
         fold: impl Fn(f64, f64) -> f64,
-    ) -> Result<Array> {
+    ) -> Result<Vec<f64>> {
         check_count("draws", draws)?;
         let (x, latent, each) = (self.examples(x)?, self.parts.header.latent, draws.min(DRAWS_A_PASS));
         let width = x.width();
@@ -231,7 +231,7 @@ impl TrainedVae {
         self.passes(draws.div_ceil(each), each).run(&x, &self.parts.scaling, body, |pass, row, terms| {
             totals[row] = terms.iter().take(draws - pass * each).copied().fold(totals[row], &fold);
         })?;
-        Ok(totals.into())
+        Ok(totals)
     }
 
     fn examples(&self, x: impl Data) -> Result<Rows> {

@@ -21,8 +21,8 @@ use crate::training::{Training, training_settings};
 ///
 /// let vae = Vae::new(2).hidden([16]).data_scale(255.0).epochs(2000).seed(1).fit(&x)?;
 /// assert!(vae.reconstruct(&x[..1])?.to_f64()[0] > 200.0);
-/// assert!((vae.log_evidence(&x[..1], 1000)?.item()? - 0.5_f64.ln()).abs() < 0.5);
-/// assert_eq!(vae.generate(5)?.shape(), [5, 4]);
+/// assert!((vae.log_evidence(&x[..1], 1000)?[0] - 0.5_f64.ln()).abs() < 0.5);
+/// assert_eq!(vae.generate(5, 1)?.shape(), [5, 4]);
 /// # Ok::<(), ppl_core::Error>(())
 /// ```
 #[derive(Clone, Debug)]

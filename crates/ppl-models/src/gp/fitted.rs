@@ -76,7 +76,7 @@ impl FittedGp {
     }
 
     /// The variance of the noise.
-    pub fn noise(&self) -> f64 {
+    pub fn noise_variance(&self) -> f64 {
         self.solution.theta[self.problem.covariance.len]
     }
 
@@ -91,7 +91,8 @@ impl FittedGp {
     }
 
     /// The log density of the targets, with the function integrated out. With inducing points it is a lower bound.
-    pub fn log_marginal_likelihood(&self) -> f64 {
+    #[doc(alias = "log_marginal_likelihood")]
+    pub fn log_evidence(&self) -> f64 {
         self.solution.log_evidence
     }
 
@@ -135,7 +136,7 @@ impl fmt::Display for FittedGp {
             }
             writeln!(f)?;
         }
-        write!(f, "log marginal likelihood {:.3} ({})", self.log_marginal_likelihood(), self.accuracy)?;
+        write!(f, "log marginal likelihood {:.3} ({})", self.log_evidence(), self.accuracy)?;
         if matches!(self.solution.posterior, Posterior::Exact(..)) && self.jitter() > 0.0 {
             write!(f, "\na jitter of {:.1e} was added to the noise", self.jitter())?;
         }

@@ -115,7 +115,7 @@ impl Problem {
     pub fn solve(&self, theta: &[f64]) -> Result<Solution> {
         let (Self { covariance, x, y, .. }, noise) = (self, theta[self.covariance.len]);
         let with_weights = |moments: Moments| match noise {
-            0.0 => Err(error!(InvalidArgument, "`noise` is 0, but an approximation needs some")),
+            0.0 => Err(error!(InvalidArgument, "`noise_variance` is 0, but an approximation needs some")),
             _ => moments.solve(noise).map(|weights| Box::new((moments, weights))),
         };
         let (log_evidence, posterior) = match &self.method {

@@ -63,7 +63,7 @@ impl GaussianProcess {
 
     /// The variance of the noise: where a fit starts, unless it is [fixed](Hyperparameter::fixed) or 0. Otherwise a fit starts from
     /// a tenth of the targets' variance, and [`condition`](Self::condition) takes it to be 0.
-    pub fn noise(self, variance: impl Into<Hyperparameter>) -> Self {
+    pub fn noise_variance(self, variance: impl Into<Hyperparameter>) -> Self {
         let noise = variance.into();
         Self {
             noise: Hyperparameter { is_fixed: noise.is_fixed || noise.numbers() == [0.0], ..noise },
@@ -143,11 +143,11 @@ impl GaussianProcess {
             Given::Value(_) => {
                 return Err(error!(
                     InvalidArgument,
-                    "`noise` is a `Value`, but a ready-made fit takes numbers"
+                    "`noise_variance` is a `Value`, but a ready-made fit takes numbers"
                 ));
             }
             Given::Numbers(numbers) if numbers == &[0.0] => {}
-            Given::Numbers(_) => self.noise.check("noise", None)?,
+            Given::Numbers(_) => self.noise.check("noise_variance", None)?,
         }
         let mean = self.mean.unwrap_or_else(|| y.iter().sum::<f64>() / y.len() as f64);
         y.iter_mut().for_each(|y| *y -= mean);
@@ -167,7 +167,7 @@ impl GaussianProcess {
         match order.array_windows().find(|&&[a, b]| point(a) == point(b) && y[a] != y[b]) {
             Some([a, b]) if !self.kernel.has(Form::White) => Err(error!(
                 InvalidArgument,
-                "rows {a} and {b} have the same input and different targets, which needs noise; set `noise` above 0"
+                "rows {a} and {b} have the same input and different targets, which needs noise; set `noise_variance` above 0"
             )),
             _ => Ok(()),
         }

@@ -103,7 +103,7 @@ impl SampledGp {
         let draws =
             sampler.clone().init(free.iter().fold(Init::new(), start)).run(&marginal(problem, free, peak))?;
         if draws.is_empty() {
-            return Err(error!(InvalidArgument, "the sampler was cancelled before it kept any draws"));
+            return Err(error!(Cancelled, "the sampler was cancelled before it kept any draws"));
         }
         let mut thetas = peak.repeat(draws.len());
         for Free { name, place, .. } in free {

@@ -4,7 +4,7 @@ use ppl_core::{Array, Data, ErrorKind, Result};
 
 use super::{BeliefPropagation, Evidence, MarkovRandomField, Variable};
 use crate::Accuracy;
-use crate::errors::{check_weight, error};
+use crate::errors::{check_between, check_weight, error};
 use crate::logs::first_largest;
 use crate::rows::Rows;
 
@@ -68,9 +68,7 @@ impl Denoising {
     pub fn posterior(&self, image: impl Data) -> Result<MarkovRandomField> {
         let Self { noise, levels, coupling, .. } = *self;
         check_weight("coupling", coupling)?;
-        if !(2..=MAX_LEVELS).contains(&levels) {
-            return Err(error!(InvalidArgument, "`levels` is {levels}, but must be from 2 to {MAX_LEVELS}"));
-        }
+        check_between("levels", levels, 2, MAX_LEVELS)?;
         let [kept, changed] = [1.0 - noise, noise / (levels - 1) as f64].map(f64::ln);
         if !(noise > 0.0 && kept > changed) {
             return Err(error!(

@@ -91,7 +91,7 @@ impl NutsNetwork {
         let sampler = self.sampler.clone().init(Init::uniform(START_RADIUS)).device(self.device.clone());
         let chains = sampler.seed(seed).run(&self.model(task))?;
         if chains.is_empty() {
-            return Err(error!(InvalidArgument, "the sampler was cancelled before it kept any draws"));
+            return Err(error!(Cancelled, "the sampler was cancelled before it kept any draws"));
         }
         let mut stored = Stored::default();
         let weights = task.plan.free().map(|slot| &slot.name[..]);

@@ -9,4 +9,4 @@ mod scores;
 
 pub use detection::Detection;
 pub use mahalanobis::Mahalanobis;
-pub use scores::{bald, energy, epistemic_variance, max_softmax, predictive_entropy};
+pub use scores::{bald, energy, epistemic_variance, least_confidence, predictive_entropy};

@@ -15,15 +15,16 @@ fn top_and_rest(row: &[f64], temperature: f64) -> (f64, f64) {
     (row[best], others.map(|(_, logit)| ((logit - row[best]) / temperature).exp()).sum())
 }
 
-/// 1 less the largest softmax probability of each row of `logits`, of shape `[row, class]`. It keeps its digits near 0, so confident
-/// rows do not tie.
+/// The maximum softmax score: 1 less the largest softmax probability of each row of `logits`, of shape `[row, class]`. It keeps its
+/// digits near 0, so confident rows do not tie.
 ///
 /// ```
-/// # use ppl_models::outliers::max_softmax;
-/// assert_eq!(max_softmax([[0.0, 0.0], [100.0, 0.0]])?, [0.5, f64::exp(-100.0)]);
+/// # use ppl_models::outliers::least_confidence;
+/// assert_eq!(least_confidence([[0.0, 0.0], [100.0, 0.0]])?, [0.5, f64::exp(-100.0)]);
 /// # Ok::<(), ppl_core::Error>(())
 /// ```
-pub fn max_softmax(logits: impl Data) -> Result<Vec<f64>> {
+#[doc(alias = "max_softmax")]
+pub fn least_confidence(logits: impl Data) -> Result<Vec<f64>> {
     Ok(Classes::logits("logits", logits)?
         .rows()
         .map(|row| top_and_rest(row, 1.0).1)

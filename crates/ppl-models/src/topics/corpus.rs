@@ -96,6 +96,7 @@ impl Corpus {
     }
 
     /// The documents whose positions pass the `test`, over the same vocabulary: a part to hold out, or a batch.
+    #[must_use]
     pub fn filter(&self, mut test: impl FnMut(usize) -> bool) -> Self {
         self.rewritten(&self.vocabulary, (0..self.len()).filter(|&index| test(index)), Some)
     }

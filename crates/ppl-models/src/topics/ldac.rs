@@ -14,12 +14,14 @@ use super::vocabulary::MAX_WORDS;
 use super::{Corpus, Vocabulary};
 use crate::errors::check_count;
 
+type DecodedLines = std::io::Lines<BufReader<DecodeReaderBytes<File, Vec<u8>>>>;
+
 /// The documents of an LDA-C file, a batch at a time. It ends at the first error.
 #[derive(Debug)]
 pub struct LdacBatches {
     source: Source,
     /// Until the end.
-    lines: Option<std::io::Lines<BufReader<DecodeReaderBytes<File, Vec<u8>>>>>,
+    lines: Option<DecodedLines>,
     line: usize,
     vocabulary: Vocabulary,
     size: usize,

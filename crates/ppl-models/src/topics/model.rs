@@ -49,11 +49,11 @@ impl TopicModel {
     /// Topics from elsewhere, of shape `[topic, word]` with rows that sum to 1. `alpha` is one number, or one for each topic.
     pub fn new(topics: impl Data, alpha: impl Data, vocabulary: &Vocabulary) -> Result<Self> {
         let rows = Rows::new("topics", topics)?.shaped(&[vocabulary.len()])?;
-        rows.require(ErrorKind::InvalidArgument, |own| own >= 0.0, "must be a probability")?;
+        rows.require(ErrorKind::InvalidParameter, |own| own >= 0.0, "must be a probability")?;
         check_between("topics", rows.count(), 1, MAX_TOPICS)?;
         let mut topics = rows.array().to_f64().into_owned();
         for (topic, row) in topics.chunks_exact_mut(rows.width()).enumerate() {
-            rescale(row).map_err(|fault| error!(InvalidArgument, "row {topic} of `topics` {fault}"))?;
+            rescale(row).map_err(|fault| error!(InvalidParameter, "row {topic} of `topics` {fault}"))?;
         }
         Ok(Self {
             vocabulary: vocabulary.clone(),

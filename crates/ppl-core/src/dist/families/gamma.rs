@@ -26,7 +26,7 @@ impl Gamma {
 
     /// The mean is `shape * scale`.
     #[track_caller]
-    pub fn with_scale(shape: impl Into<Value>, scale: impl Into<Value>) -> Self {
+    pub fn from_scale(shape: impl Into<Value>, scale: impl Into<Value>) -> Self {
         Self { shape: shape.into(), spread: Spread::Scale(scale.into()) }
     }
 

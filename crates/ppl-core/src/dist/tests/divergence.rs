@@ -54,7 +54,7 @@ fn divergences_match_quadrature_and_have_gradients() {
         (|p| HalfNormal::new(p[0]).into(), half_line, &[0.7], &[2.0]),
         (|p| Exponential::new(p[0]).into(), half_line, &[0.7], &[2.0]),
         (|p| Gamma::new(p[0], p[1]).into(), half_line, &[2.5, 0.7], &[0.8, 2.0]),
-        (|p| Gamma::with_scale(p[0], p[1]).into(), half_line, &[2.5, 0.7], &[0.8, 2.0]),
+        (|p| Gamma::from_scale(p[0], p[1]).into(), half_line, &[2.5, 0.7], &[0.8, 2.0]),
         (|p| InverseGamma::new(p[0], p[1]).into(), half_line, &[2.5, 0.7], &[0.8, 2.0]),
         (|p| Beta::new(p[0], p[1]).into(), unit, &[2.5, 1.2], &[0.8, 2.0]),
         (|p| Dirichlet::new(p).into(), triangle, &[2.5, 1.8, 3.0], &[0.8, 2.0, 1.0]),

@@ -59,7 +59,7 @@ fn process(width: usize) -> GaussianProcess {
     let kernel = Kernel::matern52(around(0.2 * (width as f64).sqrt(), 1.7, width).within(0.01, 1000.0));
     let noise = around(1e-3, 4.0, 1).within(1e-9, 4.0);
     GaussianProcess::new(kernel.variance(around(1.0, 2.0, 1).within(0.01, 1e4)))
-        .noise(noise)
+        .noise_variance(noise)
         .restarts(2)
         .tolerance(1e-3)
 }
@@ -100,7 +100,7 @@ impl Surrogate {
     }
 
     pub fn is_noisy(&self) -> bool {
-        self.fit.noise() > NOTABLE_NOISE
+        self.fit.noise_variance() > NOTABLE_NOISE
     }
 
     /// In the objective's units.
@@ -124,7 +124,7 @@ impl Surrogate {
             x.extend(point.iter().copied().chain([f64::from(*outcome != Outcome::Pending)]));
         }
         let kernel = self.fit.kernel().on(0..width)
-            + Kernel::white() * Kernel::linear().on([width]).variance(self.fit.noise());
+            + Kernel::white() * Kernel::linear().on([width]).variance(self.fit.noise_variance());
         let objective = match acquisition.0 {
             Rule::Thompson => self.fit.clone(),
             _ => GaussianProcess::new(kernel).condition(rows(x, width + 1)?, y)?,

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 
 use super::counts::{ChainCounts, as_draws};
 use super::reduced::{Reduced, Tally, least_blocked};
-use crate::errors::{check_count, error};
+use crate::errors::{check_between, check_count, error};
 use crate::graphical::evidence::Given;
 use crate::graphical::exact::{CliqueTree, Collected, DEFAULT_LIMIT, Tables};
 use crate::graphical::factor_graph::{Groups, log_product};
@@ -128,12 +128,7 @@ struct Plan<'p> {
 impl<'p> Plan<'p> {
     fn new(settings: &'p GibbsSampling, graph: &'p FactorGraph, evidence: &'p Evidence) -> Result<Self> {
         check_count("draws", settings.draws)?;
-        if !(1..=MAX_CHAINS).contains(&settings.chains) {
-            return Err(error!(
-                InvalidArgument,
-                "`chains` is {}, but must be from 1 to {MAX_CHAINS}", settings.chains
-            ));
-        }
+        check_between("chains", settings.chains, 1, MAX_CHAINS)?;
         let given = evidence.on(graph)?;
         let (reduced, nothing) = (Reduced::new(graph, &given), Given::nothing(graph.sizes().len()));
         let mut plan = Self { settings, evidence, given, nothing, reduced, steps: Vec::new() };

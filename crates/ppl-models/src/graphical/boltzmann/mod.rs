@@ -9,7 +9,7 @@ use rand_distr::StandardNormal;
 
 pub use self::trained::TrainedRbm;
 use super::tables::count_entries;
-use crate::errors::{check_count, check_positive, diverged, error};
+use crate::errors::{check_between, check_count, check_positive, diverged};
 use crate::neural::noise;
 use crate::random::stream;
 use crate::rows::Rows;
@@ -62,7 +62,7 @@ impl Machine {
 /// # use ppl_models::graphical::Rbm;
 /// let bars = [[1, 1, 0, 0], [0, 0, 1, 1]].repeat(20);
 /// let rbm = Rbm::new(3).learning_rate(0.1).epochs(500).seed(1).fit(&bars)?;
-/// let logs = rbm.log_likelihood([[1, 1, 0, 0], [1, 0, 1, 0]])?;
+/// let logs = rbm.log_density([[1, 1, 0, 0], [1, 0, 1, 0]])?;
 /// assert!(logs[0].exp() > 0.25 && logs[1].exp() < 0.01);
 /// # Ok::<(), ppl_core::Error>(())
 /// ```
@@ -97,12 +97,7 @@ impl Rbm {
     /// Trains on `x`, whose first axis runs over the examples. A value between 0 and 1 is the chance that its unit is on.
     pub fn fit(&self, x: impl Data) -> Result<TrainedRbm> {
         check_count("hidden", self.hidden).and(check_positive("data_scale", self.data_scale))?;
-        if !(1..=MAX_STEPS).contains(&self.steps) {
-            return Err(error!(
-                InvalidArgument,
-                "`steps` is {}, but must be from 1 to {MAX_STEPS}", self.steps
-            ));
-        }
+        check_between("steps", self.steps, 1, MAX_STEPS)?;
         let (x, seed) = (checked(x, self.data_scale)?, self.training.seed.unwrap_or_else(fresh_seed));
         let (rows, width, batch) = (x.count(), x.width(), self.training.batch(x.count()));
         let (entries, mut rng) =

@@ -89,7 +89,7 @@ impl TrainedRbm {
     }
 
     /// The exact log probability of each binary example. One of the layers must have no more than 20 units.
-    pub fn log_likelihood(&self, x: impl Data) -> Result<Vec<f64>> {
+    pub fn log_density(&self, x: impl Data) -> Result<Vec<f64>> {
         let (energies, log_partition) = (self.free_energy(x)?, self.log_partition()?);
         Ok(energies.into_iter().map(|energy| -energy - log_partition).collect())
     }

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 
 use super::score::Combinations;
 use super::{Cases, Score};
-use crate::errors::error;
+use crate::errors::{check_between, error};
 use crate::graphical::Dag;
 use crate::graphical::tables::count_entries;
 use crate::names::Names;
@@ -157,9 +157,7 @@ impl<'s> Search<'s> {
                 "hill climbing takes up to {MAX_VARIABLES} variables, and there are {count}; use `ChowLiu`"
             ));
         }
-        if settings.tabu > MAX_TABU {
-            return Err(error!(InvalidArgument, "`tabu` is {}, past the limit of {MAX_TABU}", settings.tabu));
-        }
+        check_between("tabu", settings.tabu, 0, MAX_TABU)?;
         settings.score.check(cases, 0..count)?;
         let arrow =
             |parent: &str, child: &str| Ok((cases.names.variable(parent)?, cases.names.variable(child)?));

@@ -64,7 +64,7 @@ impl Emission for GaussianEmission {
         self.normals.fit(state, observations.values(), weights, observations)
     }
 
-    fn is_floored(&self, state: usize) -> bool {
+    fn is_collapsed(&self, state: usize) -> bool {
         self.normals.is_floored[state]
     }
 

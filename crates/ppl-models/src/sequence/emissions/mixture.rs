@@ -155,7 +155,7 @@ impl Emission for MixtureEmission {
         })
     }
 
-    fn is_floored(&self, state: usize) -> bool {
+    fn is_collapsed(&self, state: usize) -> bool {
         self.normals.is_floored[self.range(state)].contains(&true)
     }
 

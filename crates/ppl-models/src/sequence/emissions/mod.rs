@@ -108,7 +108,7 @@ pub trait Emission: Clone + Send + Sync {
     }
 
     /// Whether the last fit held a variance of this state at its floor.
-    fn is_floored(&self, _state: usize) -> bool {
+    fn is_collapsed(&self, _state: usize) -> bool {
         false
     }
 

@@ -171,7 +171,7 @@ impl Emission for RegressionEmission {
         self.normals.fit(state, &self.residuals(state, observations), weights, observations)
     }
 
-    fn is_floored(&self, state: usize) -> bool {
+    fn is_collapsed(&self, state: usize) -> bool {
         self.normals.is_floored[state]
     }
 

@@ -50,7 +50,7 @@ pub struct BaumWelch {
 #[derive(Clone, Debug)]
 pub struct HmmFit<E> {
     hmm: Hmm<E>,
-    /// The floored states that have only a few steps, whose likelihood means nothing.
+    /// The collapsed states that have only a few steps, whose likelihood means nothing.
     collapses: usize,
     log_likelihood: f64,
     objectives: Vec<f64>,
@@ -148,7 +148,7 @@ impl BaumWelch {
     }
 
     /// Supervised fitting, from the `states` of each step of each sequence. The likelihood is that of both together.
-    pub fn fit_labelled<E: Emission>(
+    pub fn fit_labeled<E: Emission>(
         &self,
         hmm: &Hmm<E>,
         sequences: impl IntoIterator<Item: Into<Series>>,
@@ -228,7 +228,7 @@ impl BaumWelch {
         })?;
         let few = (3 * run.hmm.emission.width() + 3).max(batch.steps() / 50) as f64;
         let has_collapsed = |&(state, row): &(usize, &[f64])| {
-            run.hmm.emission.is_floored(state) && row.iter().sum::<f64>() < few
+            run.hmm.emission.is_collapsed(state) && row.iter().sum::<f64>() < few
         };
         let collapses = run.posterior.chunks(batch.steps()).enumerate().filter(has_collapsed).count();
         Ok(HmmFit { hmm: run.hmm, collapses, log_likelihood, objectives, accuracy })
@@ -357,7 +357,7 @@ impl<E: Emission> HmmFit<E> {
     }
 
     /// The states whose variance is at its floor, as on a few or repeated values.
-    pub fn floored(&self) -> Vec<usize> {
-        (0..self.hmm.states()).filter(|&state| self.hmm.emission.is_floored(state)).collect()
+    pub fn collapsed(&self) -> Vec<usize> {
+        (0..self.hmm.states()).filter(|&state| self.hmm.emission.is_collapsed(state)).collect()
     }
 }

@@ -9,7 +9,7 @@ use rand::RngExt;
 use super::batch::Batch;
 use super::inference::draw_path;
 use super::{BaumWelch, Hmm};
-use crate::errors::{check_count, check_prior, check_weight, error};
+use crate::errors::{check_between, check_count, check_prior, check_weight, error};
 use crate::logs::first_largest;
 use crate::matrix::Matrix;
 use crate::mixtures::{Component, Covariance, Moments, k_means};
@@ -185,12 +185,7 @@ impl StickyHdpHmm {
             .and(check_count("draws", self.draws))?;
         check_weight("stickiness", self.stickiness)
             .and(check_prior("stickiness", self.stickiness.max(1.0)))?;
-        if !(1..=MAX_STATES).contains(&self.max_states) {
-            return Err(error!(
-                InvalidArgument,
-                "`max_states` is {}, but must be from 1 to {MAX_STATES}", self.max_states
-            ));
-        }
+        check_between("max_states", self.max_states, 1, MAX_STATES)?;
         let (states, seed) = (self.max_states, self.seed.unwrap_or_else(fresh_seed));
         let (batch, mut random) =
             (Batch::new(&Hmm::ergodic(blank(1)?)?, series)?.for_fitting()?, Random(stream(seed, 0)));
@@ -265,7 +260,7 @@ impl StickyHdpHmm {
             Array::new([own.len(), width], kept[own.start * width..own.end * width].to_vec())
         };
         let series = batch.sequences.iter().map(of).collect::<Result<Vec<_>>>()?;
-        let fit = BaumWelch::new().transition_prior(self.alpha / used.len() as f64).seed(seed).fit_labelled(
+        let fit = BaumWelch::new().transition_prior(self.alpha / used.len() as f64).seed(seed).fit_labeled(
             &Hmm::ergodic(blank(used.len())?)?,
             series,
             labels,

@@ -16,7 +16,7 @@ use crate::passes::check_result;
 use crate::random::choose;
 
 /// Sequential importance resampling. With no [proposal](ParticleModel::proposal) it is the bootstrap filter, and with a
-/// [`threshold`](Self::threshold) of 0 it is sequential importance sampling.
+/// [`resample_below`](Self::resample_below) of 0 it is sequential importance sampling.
 ///
 /// ```
 /// # extern crate ppl_core as ppl;
@@ -33,7 +33,7 @@ use crate::random::choose;
 pub struct SirFilter {
     model: ParticleModel,
     particles: usize,
-    threshold: f64,
+    resample_below: f64,
     resampling: Resampling,
     seed: Option<u64>,
 }
@@ -56,7 +56,7 @@ impl SirFilter {
         Self {
             model: model.clone(),
             particles: 1000,
-            threshold: 0.5,
+            resample_below: 0.5,
             resampling: Resampling::default(),
             seed: None,
         }
@@ -68,8 +68,8 @@ impl SirFilter {
     }
 
     /// It resamples when the effective number of particles falls below this share of them. The default is a half.
-    pub fn threshold(self, threshold: f64) -> Self {
-        Self { threshold, ..self }
+    pub fn resample_below(self, share: f64) -> Self {
+        Self { resample_below: share, ..self }
     }
 
     /// How it resamples. The default is systematically.
@@ -85,10 +85,10 @@ impl SirFilter {
     /// The filter before it has seen anything, to be fed one observation at a time.
     pub fn tracker(&self) -> Result<ParticleTracker> {
         check_count("particles", self.particles)?;
-        if !(0.0..=1.0).contains(&self.threshold) {
+        if !(0.0..=1.0).contains(&self.resample_below) {
             return Err(error!(
                 InvalidArgument,
-                "`threshold` is {}, but must be from 0 to 1", self.threshold
+                "`resample_below` is {}, but must be from 0 to 1", self.resample_below
             ));
         }
         ParticleTracker::new(self.clone(), self.seed.unwrap_or_else(fresh_seed))

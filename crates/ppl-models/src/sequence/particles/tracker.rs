@@ -150,7 +150,7 @@ impl ParticleTracker {
     fn weigh(&mut self, value: &[f64], inputs: &[f64]) -> Result<f64> {
         let (width, is_first, weights) = (self.width(), self.particles.is_empty(), self.weights());
         let count = if is_first { self.settings.particles } else { weights.len() };
-        let resamples = !is_first && effective_size(&weights) < self.settings.threshold * count as f64;
+        let resamples = !is_first && effective_size(&weights) < self.settings.resample_below * count as f64;
         let parents = if resamples {
             resample(self.settings.resampling, &weights, &mut self.rng)
         } else {

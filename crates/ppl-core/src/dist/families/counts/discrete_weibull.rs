@@ -31,7 +31,7 @@ impl DiscreteWeibull {
 
     /// `P(X >= k)` is `survival^(k^shape)`.
     #[track_caller]
-    pub fn with_survival(shape: impl Into<Value>, survival: impl Into<Value>) -> Self {
+    pub fn from_survival(shape: impl Into<Value>, survival: impl Into<Value>) -> Self {
         Self { shape: shape.into(), size: survival.into(), is_scale: false }
     }
 

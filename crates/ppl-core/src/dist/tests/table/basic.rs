@@ -19,7 +19,7 @@ battery! {
     exponential: case([RATE], |[r]| Exponential::new(r));
     laplace: case([LOCATION, SCALE], |[m, s]| Laplace::new(m, s));
     gamma: case([SHAPE, RATE], |[a, r]| Gamma::new(a, r));
-    gamma_with_scale: case([("shape", 0.9, NAN), SCALE], |[a, s]| Gamma::with_scale(a, s));
+    gamma_with_scale: case([("shape", 0.9, NAN), SCALE], |[a, s]| Gamma::from_scale(a, s));
     inverse_gamma: case([SHAPE, SCALE], |[a, s]| InverseGamma::new(a, s));
     beta: case([("alpha", 2.5, 0.0), ("beta", 0.8, -3.0)], |[a, b]| Beta::new(a, b));
     bernoulli: case([("probability", 0.35, 1.5)], |[p]| Bernoulli::new(p));

@@ -29,7 +29,7 @@ battery! {
         .whole(&["lower", "upper"]);
     discrete_weibull: case([("shape", 1.4, 0.0), ("scale", 4.0, -2.0)], |[k, s]| DiscreteWeibull::new(k, s));
     discrete_weibull_with_survival: case([("shape", 0.9, NAN), ("survival", 0.7, 1.0)],
-        |[k, q]| DiscreteWeibull::with_survival(k, q));
+        |[k, q]| DiscreteWeibull::from_survival(k, q));
     generalized_poisson: case([RATE, ("dispersion", 0.3, 1.0)], |[r, d]| GeneralizedPoisson::new(r, d));
     logarithmic: case([("probability", 0.8, 1.0)], |[p]| Logarithmic::new(p));
     skellam: case([("first_rate", 3.5, -1.0), ("second_rate", 1.5, INF)], |[a, b]| Skellam::new(a, b));
