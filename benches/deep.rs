@@ -20,8 +20,8 @@ use uci::Uci;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// The lengths of training to choose from, on a fifth of each split's training rows.
-const EPOCHS: [usize; 3] = [40, 200, 1000];
+/// The epochs and learning rates to choose from, on a fifth of each split's training rows.
+const SCHEDULES: [(usize, f64); 2] = [(40, 0.01), (100, 0.03)];
 
 #[derive(Parser)]
 struct Arguments {
@@ -41,7 +41,7 @@ enum Command {
     /// The calibration of an ensemble on Fashion-MNIST, and how well each score tells digits from it
     Fashion { images: PathBuf, digits: PathBuf },
     /// How far Laplace approximations of a linear model on a UCI set are from its exact posterior and evidence
-    LaplaceNetwork { data: PathBuf, name: String },
+    Laplace { data: PathBuf, name: String },
 }
 
 fn main() -> Result<()> {
@@ -49,7 +49,7 @@ fn main() -> Result<()> {
     let line = match command {
         Command::Ensemble { data, name } => ensemble(&Uci::read(&data, &name)?, seed)?,
         Command::Fashion { images, digits } => images_and_digits(&images, &digits, seed)?,
-        Command::LaplaceNetwork { data, name } => laplace(&Uci::read(&data, &name)?, seed)?,
+        Command::Laplace { data, name } => laplace(&Uci::read(&data, &name)?, seed)?,
     };
     println!("{line}");
     Ok(())
@@ -58,19 +58,26 @@ fn main() -> Result<()> {
 fn ensemble(data: &Uci, seed: u64) -> Result<Json> {
     let method = Ensemble::new(Network::new().dense(50).relu().dense(2)).noise(Noise::input_dependent());
     let method = method.batch(100).progress(false).seed(seed);
-    let score = |epochs: usize, train: &dyn Fn(usize) -> bool, test: &dyn Fn(usize) -> bool| {
-        let ((x, y), (test_x, test_y)) = (data.part(train), data.part(test));
-        method.clone().epochs(epochs).regress(x, y)?.predict(test_x)?.mean_log_likelihood(test_y)
-    };
+    let score =
+        |(epochs, rate): (usize, f64), train: &dyn Fn(usize) -> bool, test: &dyn Fn(usize) -> bool| {
+            let ((x, y), (test_x, test_y)) = (data.part(train), data.part(test));
+            method
+                .clone()
+                .epochs(epochs)
+                .learning_rate(rate)
+                .regress(x, y)?
+                .predict(test_x)?
+                .mean_log_likelihood(test_y)
+        };
     let of_split = |test_rows: &Vec<usize>| -> ppl::Result<(f64, usize)> {
         let is_known = |row: usize| !test_rows.contains(&row);
-        let mut best = (f64::NEG_INFINITY, 0);
-        for epochs in EPOCHS {
+        let mut best = (f64::NEG_INFINITY, SCHEDULES[0]);
+        for schedule in SCHEDULES {
             let own =
-                score(epochs, &|row| is_known(row) && row % 5 != 0, &|row| is_known(row) && row % 5 == 0)?;
-            best = if own > best.0 { (own, epochs) } else { best };
+                score(schedule, &|row| is_known(row) && row % 5 != 0, &|row| is_known(row) && row % 5 == 0)?;
+            best = if own > best.0 { (own, schedule) } else { best };
         }
-        Ok((score(best.1, &is_known, &|row| !is_known(row))?, best.1))
+        Ok((score(best.1, &is_known, &|row| !is_known(row))?, best.1.0))
     };
     let (scores, epochs): (Vec<f64>, Vec<usize>) =
         data.splits.par_iter().map(of_split).collect::<ppl::Result<_>>()?;

@@ -1,6 +1,5 @@
 use std::f64::consts::{PI, TAU};
 
-use ppl::dist::Distribution;
 use ppl::models::conjugate::{BayesianRegression, NoiseVariance};
 use ppl::models::neural::*;
 use ppl::prelude::*;

@@ -89,9 +89,7 @@ pub fn a_module_s_own_dropout_is_on_in_prediction(device: &Device) {
 
 #[test]
 fn a_module_s_own_dropout_is_on_in_an_ensemble_s_training_alone() {
-    #[derive(Module, Debug)]
-    struct Dropped(Dropout, Linear);
-    let module = Dropped(DropoutConfig::new(0.25).init(), linear(1, 1, 1));
+    let module = (DropoutConfig::new(0.25).init(), linear(1, 1, 1));
     let own = architecture(&module, |own, x: Tensor<2>| own.1.forward(own.0.forward(x)))
         .unwrap()
         .standardize(false);
@@ -212,11 +210,9 @@ fn dropout_of_rate_zero_gives_way_to_the_library_s_masks() {
 
 #[test]
 fn a_transformer_of_tokens_learns_and_has_doubts() {
-    #[derive(Module, Debug)]
-    struct Reader(Embedding, TransformerEncoder, Linear);
     let encoder = TransformerEncoderConfig::new(8, 8, 2, 1).with_dropout(0.1).init(&cpu());
-    let module = Reader(Embedding { weight: linear(5, 8, 1).weight }, encoder, linear(8, 2, 2));
-    let forward = |own: &Reader, x: Tensor<2>| {
+    let module = (Embedding { weight: linear(5, 8, 1).weight }, encoder, linear(8, 2, 2));
+    let forward = |own: &(Embedding, TransformerEncoder, Linear), x: Tensor<2>| {
         own.2.forward(
             own.1
                 .forward(TransformerEncoderInput::new(own.0.forward(x.int())))
@@ -295,7 +291,7 @@ fn mistakes_with_modules_are_named() {
     let (module, labels) = (Mlp::new([2, 3, 2], 1), [0, 1, 1, 0]);
     let ensemble = |own: ppl::Result<Architecture>| Ensemble::new(own.unwrap()).members(1).epochs(1);
     let plain = ensemble(Ok(module.architecture()));
-    assert_error(plain.classify([0.0, 1.0, 2.0, 3.0], labels), Shape, &["on inputs of shape [2, 1]"]);
+    assert_error(plain.classify([0.0, 1.0, 2.0, 3.0], labels), Shape, &["on inputs of shape [[2, 1]]"]);
     assert_error(plain.classify(normals(&[4, 2, 2], 1), labels), Shape, &["rank 2", "[2, 2]"]);
     assert_error(plain.regress(SQUARE, normals(&[4, 3], 1)), Shape, &["[4, 3]", "3 outputs"]);
     let turned = ensemble(architecture(&module, |own, x| own.forward(x).transpose()));
@@ -318,16 +314,6 @@ fn mistakes_with_modules_are_named() {
 #[test]
 fn a_module_s_file_of_the_first_version_gives_the_answers_that_it_gave() {
     let module = Mlp::new([1, 2, 1], 1);
-    if std::env::var("WRITE").is_ok() {
-        let (x, y) = curve(9, f64::sin, |_| 0.1);
-        let fit = Ensemble::new(module.architecture().adapters(1))
-            .members(2)
-            .epochs(9)
-            .seed(1)
-            .regress(&x, &y)
-            .unwrap();
-        fit.save(fixture("module-v1.safetensors")).unwrap();
-    }
     let regressor = Regressor::load_with(fixture("module-v1.safetensors"), &module.architecture()).unwrap();
-    assert_within(&regressor.predict([0.5]).unwrap().curves().to_f64(), &[0.0, 0.0], 1e-5);
+    assert_within(&regressor.predict([0.5]).unwrap().curves().to_f64(), &[0.524658, 0.524267], 1e-5);
 }

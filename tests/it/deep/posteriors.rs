@@ -4,7 +4,7 @@ use ppl::models::outliers;
 use ppl::prelude::*;
 
 use super::{SQUARE, curve, numbers, unscaled};
-use crate::common::{assert_within, log_sum, normal_log_density};
+use crate::common::{assert_error, assert_within, log_sum, normal_log_density};
 use crate::neural_support::{assert_near, mean, normals};
 
 fn weight(params: &Params, name: &str) -> Vec<f64> {
@@ -12,20 +12,18 @@ fn weight(params: &Params, name: &str) -> Vec<f64> {
 }
 
 #[test]
-fn each_member_of_a_linear_ensemble_is_the_ridge_estimate() {
+fn the_first_member_is_the_ridge_estimate_and_the_others_are_drawn_to_their_starts() {
     let method = Ensemble::new(unscaled(Network::new().dense(1)))
         .noise(Noise::fixed(1.0))
         .prior(WeightPrior::normal(0.5));
-    let prediction = method
-        .members(3)
-        .epochs(2000)
-        .seed(1)
-        .regress(SQUARE, [3.0, -1.0, 2.0, 1.0])
-        .unwrap()
-        .predict([[2.0, 3.0]])
-        .unwrap();
-    // Each weight is its column's product with the targets, over 4 + 4.
-    assert_within(&prediction.curves().to_f64(), &[(-2.0 + 3.0 * 5.0 + 5.0) / 8.0; 3], 1e-6);
+    let curves = |method: Ensemble| {
+        let regressor = method.members(3).seed(1).regress(SQUARE, [3.0, -1.0, 2.0, 1.0]).unwrap();
+        numbers(regressor.predict([[2.0, 3.0]]).unwrap().curves().clone())
+    };
+    let (starts, ends) = (curves(method.clone().learning_rate(1e-12).epochs(1)), curves(method.epochs(2000)));
+    // Each weight is its column's product with the targets, and 4 times its prior's centre, over 4 + 4.
+    let expected = [0.0, starts[1], starts[2]].map(|centre| (-2.0 + 3.0 * 5.0 + 5.0 + 4.0 * centre) / 8.0);
+    assert_within(&ends, &expected, 1e-6);
 }
 
 #[test]
@@ -249,6 +247,12 @@ fn cancelling_keeps_the_first_member() {
     let ensemble =
         Ensemble::new(network.clone()).cancel_with(&token).regress(SQUARE, [0.0, 1.0, 2.0, 4.0]).unwrap();
     assert_eq!(ensemble.predict(SQUARE).unwrap().curves().shape(), [1, 4]);
+    let nuts = NutsNetwork::new(network.clone()).sampler(Nuts::new().cancel_with(&token));
+    assert_error(
+        nuts.regress(SQUARE, [0.0, 1.0, 2.0, 4.0]),
+        ppl::ErrorKind::Cancelled,
+        &["before it kept any draws"],
+    );
     let swag =
         Swag::new(network).members(3).cancel_with(&token).regress(SQUARE, [0.0, 1.0, 2.0, 4.0]).unwrap();
     assert_within(&numbers(swag.predict(SQUARE).unwrap().epistemic_variance()), &[0.0; 4], 1e-20);

@@ -10,7 +10,8 @@ use super::{Architecture, Noise, WeightPrior};
 use crate::training::Training;
 
 /// Trains several networks from different starts, and mixes their predictions (Lakshminarayanan et al., 2017). Each is a mode of
-/// the posterior, so one member is an ordinary network with weight decay.
+/// a posterior. The first has its prior centred on 0, so alone it is an ordinary network with weight decay. The others' priors are
+/// centred on their own starts (Pearce et al., 2020), or a long training would bring them all to one function.
 ///
 /// A module's first member starts from its weights as they are, and the others from each array of them shuffled.
 ///

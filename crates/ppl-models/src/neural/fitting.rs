@@ -16,8 +16,9 @@ use crate::training::{History, Trained, Training};
 pub(super) fn best_network(task: &Task, plan: &Plan, prior: WeightPrior, batch: usize, seed: u64) {
     let mut cost = Value::from(0.0);
     let layers = Layers::new(Ok(plan.clone()), |slot| {
-        let weights = param!(&slot.name, slot.initial(seed));
-        cost += prior.cost(weights);
+        let start = slot.initial(seed);
+        let weights = param!(&slot.name, &start);
+        cost += prior.cost(if plan.is_anchored { weights - Value::from(start) } else { weights });
         weights
     });
     penalty("prior", cost);
@@ -54,7 +55,10 @@ impl Training {
         let seed = self.seed.unwrap_or_else(fresh_seed);
         let mut members = vec![fit(&task.plan, seed)?];
         while members.len() < count && !self.cancel.is_cancelled() {
-            let (mut plan, seed) = (task.plan.clone(), mix(seed, members.len() as u64));
+            let (mut plan, seed) = (
+                Plan { is_anchored: !task.architecture.is_trained(), ..task.plan.clone() },
+                mix(seed, members.len() as u64),
+            );
             if !task.architecture.is_pretrained {
                 plan.slots.iter_mut().for_each(|slot| slot.shuffle(seed));
             }

@@ -31,6 +31,8 @@ pub(crate) struct Plan {
     pub slots: Vec<Slot>,
     /// The slots that have an adapter.
     pub(super) adapted: Vec<usize>,
+    /// Whether the prior of a best network is centred on its start. One centre for all would bring members to one function.
+    pub(super) is_anchored: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -171,6 +173,7 @@ impl Plan {
             module: None,
             slots: Vec::new(),
             adapted: Vec::new(),
+            is_anchored: false,
         })
     }
 
