@@ -1,5 +1,5 @@
 //! Probabilistic programming: write a model as an ordinary function, and fit it with [`Nuts`], [`Svi`] or another
-//! method.
+//! method. [`models`] has ready-made ones.
 //!
 //! ```
 //! use ppl::prelude::*;
@@ -24,6 +24,11 @@
 //! - Inference and [`Predictive`] give [`Draws`], which have a [`Summary`].
 //! - [`Table`] reads data. [`LogLikelihood`] and [`Comparison`] compare models, and [`PredictiveCheck`] and [`Sensitivity`]
 //!   criticise them. [`Plot`] draws, [`InferenceData`] writes reports and files for ArviZ, and a [`StoredRun`] outlasts its process.
+//! - [`ModelCheck`] finds a model's mistakes before fitting, and [`Sbc`] tests a method on it.
+//! - [`models`] has Bayesian networks, HMMs, CRFs, Kalman filters, classifiers, mixtures, topic models, Gaussian processes, A/B tests,
+//!   bandits, Bayesian optimisation, uncertainty for deep networks, VAEs, flows, diffusions, and measures of calibration and outliers.
+//! - Everything runs on the CPU in f64 unless it is given another [`Device`]. The Cargo features `flex`, `ndarray`, `wgpu`, `cuda`,
+//!   `metal` and `vulkan` add burn's backends, and `ppl::burn_0_22` for its modules. The feature `png` adds plots as PNG.
 
 #[cfg(feature = "burn-0-22")]
 pub mod burn_0_22;
