@@ -279,7 +279,7 @@ const KINDS: [Kind; 30] = [
             .seed(1)
             .regress(X, Y)?,
         |own| of_regressor(own)?,
-        [0.448216, 0.168137, 0.185169]
+        [0.448216, 0.027684, 0.185169]
     ),
     kind!(
         "dropout",

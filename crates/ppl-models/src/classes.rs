@@ -6,6 +6,9 @@ use crate::errors::error;
 use crate::logs::rescale;
 use crate::rows::Rows;
 
+/// How far over 1 a mean of probabilities can come in f32.
+const ROUNDING: f64 = 1e-6;
+
 /// A number for each class in each row. A vector is of the second of two classes.
 #[derive(Clone, Debug)]
 pub(crate) struct Classes {
@@ -27,10 +30,11 @@ impl Classes {
         let rows = Rows::new("probabilities", probabilities)?;
         rows.require(
             ErrorKind::InvalidArgument,
-            |own| (0.0..=1.0).contains(&own),
+            |own| (0.0..=1.0 + ROUNDING).contains(&own),
             "must be from 0 to 1; are these logits?",
         )?;
         let mut classes = Self::of("probabilities", &rows, |second| 1.0 - second)?;
+        classes.numbers.iter_mut().for_each(|own| *own = own.clamp(0.0, 1.0));
         for (row, own) in classes.numbers.chunks_exact_mut(classes.count).enumerate() {
             rescale(own).map_err(|fault| error!(InvalidArgument, "row {row} of `probabilities` {fault}"))?;
         }

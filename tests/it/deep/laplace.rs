@@ -233,10 +233,10 @@ fn input_dependent_noise_matches_finite_differences() {
         x.iter().zip(numbers(normals(&[30], 2))).map(|([a, b], z)| a.sin() + 0.3 * b.abs() * z).collect();
     let trained = network(2).noise(Noise::input_dependent()).regress(&x, &y).unwrap();
     let net = ByHand::of(&trained.weights().unwrap(), 2);
-    let sd = |outputs: &[f64]| outputs[1].exp().ln_1p() + 1e-6;
+    let sd = |outputs: &[f64]| 0.3 * (outputs[1] / 2.0).asinh().exp();
     let information = |outputs: &[f64], a, b| match (a, b) {
         (0, 0) => sd(outputs).powi(-2),
-        (1, 1) => 2.0 * (sd(outputs) * (1.0 + (-outputs[1]).exp())).powi(-2),
+        (1, 1) => 2.0 * ((sd(&[0.0, outputs[1] + 1e-5]) / sd(&[0.0, outputs[1] - 1e-5])).ln() / 2e-5).powi(2),
         _ => 0.0,
     };
     let term = |(&x, y): (&[f64; 2], &f64)| {

@@ -297,3 +297,15 @@ fn the_interval_of_a_curve_lies_between_its_members() {
     let (low, high) = prediction.interval(0.7).unwrap();
     assert_within(&[low.item().unwrap(), high.item().unwrap()], &[curves[1], curves[8]], 1e-9);
 }
+
+#[test]
+fn rounding_takes_no_probability_over_one() {
+    let method = Ensemble::new(Network::new().dense(2)).members(20).epochs(50).seed(1);
+    let classifier = method.classify(SQUARE, [0, 0, 1, 1]).unwrap();
+    for draws in 1..=20 {
+        assert!(
+            numbers(classifier.clone().draws(draws).predict([[1e6, 0.0]]).unwrap().probabilities())[0] <= 1.0
+        );
+    }
+    assert_eq!(ppl::models::calibration::brier_score([[1.000_000_1, 0.0]], [0]).unwrap(), 0.0);
+}

@@ -129,7 +129,7 @@ impl Tally {
         counts[row] += 1.0;
         sums.bald[row] += entropy_of_logs(logs) / *draws;
         for (place, (log, logit)) in (row * logits.len()..).zip(logs.iter().zip(logits)) {
-            sums.logs[place] = log_add_exp(sums.logs[place], log - draws.ln());
+            sums.logs[place] = log_add_exp(sums.logs[place], log - draws.ln()).min(0.0);
             sums.logits[place] += logit / *draws;
             let step = log.exp() - means[place];
             means[place] += step / counts[row];

@@ -3,7 +3,10 @@
 use ppl_core::Value;
 use serde::{Deserialize, Serialize};
 
-/// The least sd that a network can give, on the scale that it is trained on.
+/// The sd of the noise at first, in units of the targets' sd. From higher up, the noise can come to explain
+/// everything before the network has learned anything.
+pub(super) const FIRST_NOISE: f64 = 0.3;
+/// The least sd of residuals, on the scale of training, for a network that passes through every target.
 const LEAST_SD: f64 = 1e-6;
 
 /// The normal noise around a regression's curve. The default is [`constant`](Self::constant).
@@ -30,8 +33,8 @@ impl Noise {
         Self(NoiseForm::Fixed(sd))
     }
 
-    /// An sd that the network gives for each row. It then has two outputs for each target: first all the means, and then the
-    /// numbers whose softplus are the sds.
+    /// An sd that the network gives for each row. It then has two outputs for each target: first all the means, and then a
+    /// number `r` for each sd, which is `0.15 (r + sqrt(r² + 4))`. Noise under a hundredth of the targets' sd is slow to learn.
     pub fn input_dependent() -> Self {
         Self(NoiseForm::InputDependent)
     }
@@ -43,8 +46,18 @@ impl NoiseForm {
     }
 }
 
+/// It falls only as one over the output. A softplus falls exponentially, and makes a network far too sure of an unusual row.
 pub(super) fn sd_of(output: impl Into<Value>) -> Value {
-    output.into().softplus() + LEAST_SD
+    let output = output.into();
+    // Opposite outputs give reciprocal factors, so nothing need cancel.
+    let is_large = output.gt(0.0);
+    let large = 0.5 * (is_large.select(output, -output) + (output.square() + 4.0).sqrt());
+    FIRST_NOISE * is_large.select(large, large.recip())
+}
+
+/// The derivative of the logarithm of [`sd_of`].
+pub(super) fn log_sd_slope(output: f64) -> f64 {
+    output.hypot(2.0).recip()
 }
 
 /// The root mean square of each of `width` columns of residuals.

@@ -3,7 +3,7 @@
 use ppl_core::prelude::*;
 use ppl_core::{Data, Result};
 
-use super::noise::{NoiseForm, residual_sds, sd_of};
+use super::noise::{FIRST_NOISE, NoiseForm, residual_sds, sd_of};
 use super::posterior::{NETWORK, NOISE};
 use super::{Architecture, Layers, Noise, Plan};
 use crate::classes::checked_labels;
@@ -11,10 +11,6 @@ use crate::errors::{check_positive, error};
 use crate::passes::Passes;
 use crate::rows::Rows;
 use crate::scaling::{Scaling, Table};
-
-/// The sd of the noise at first, in units of the targets' sd. From higher up, the noise can come to explain
-/// everything before the network has learned anything.
-const FIRST_NOISE: f64 = 0.3;
 
 pub(super) struct Task {
     pub architecture: Architecture,

@@ -2,9 +2,9 @@
 
 use ppl_core::Result;
 
-use crate::logs::{log_sigmoid, normalize};
+use crate::logs::normalize;
 use crate::matrix::Matrix;
-use crate::neural::noise::{NoiseForm, residual_sds, sd_of};
+use crate::neural::noise::{NoiseForm, log_sd_slope, residual_sds, sd_of};
 use crate::neural::posterior::Posterior;
 use crate::neural::regression_prediction::normal_log_density;
 use crate::neural::task::{Real, Task};
@@ -52,7 +52,7 @@ impl Fit {
                 squares += (residual / sd).powi(2);
                 outputs[target] = sd.recip();
                 if let Some(own) = outputs.get_mut(width + target) {
-                    *own = 2_f64.sqrt() * log_sigmoid(*own).exp() / sd;
+                    *own = 2_f64.sqrt() * log_sd_slope(*own);
                 }
             }
         }
