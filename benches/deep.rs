@@ -20,8 +20,9 @@ use uci::Uci;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-/// The epochs and learning rates to choose from, on a fifth of each split's training rows.
+/// The epochs and learning rates to choose from, by cross-validation within each split's training rows.
 const SCHEDULES: [(usize, f64); 2] = [(40, 0.01), (100, 0.03)];
+const FOLDS: usize = 5;
 
 #[derive(Parser)]
 struct Arguments {
@@ -73,8 +74,12 @@ fn ensemble(data: &Uci, seed: u64) -> Result<Json> {
         let is_known = |row: usize| !test_rows.contains(&row);
         let mut best = (f64::NEG_INFINITY, SCHEDULES[0]);
         for schedule in SCHEDULES {
-            let own =
-                score(schedule, &|row| is_known(row) && row % 5 != 0, &|row| is_known(row) && row % 5 == 0)?;
+            let of_fold = |fold| {
+                score(schedule, &|row| is_known(row) && row % FOLDS != fold, &|row| {
+                    is_known(row) && row % FOLDS == fold
+                })
+            };
+            let own = (0..FOLDS).map(of_fold).sum::<ppl::Result<f64>>()?;
             best = if own > best.0 { (own, schedule) } else { best };
         }
         Ok((score(best.1, &is_known, &|row| !is_known(row))?, best.1.0))

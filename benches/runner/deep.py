@@ -37,7 +37,7 @@ def run(args: argparse.Namespace) -> dict[str, float]:
             statistics.mean(line["splits"]),
             statistics.stdev(line["splits"]) / len(line["splits"]) ** 0.5,
         )
-        chosen = dict(Counter(line["epochs"]))
+        chosen: dict[int, int] = dict(Counter(line["epochs"]))
         report(f"{name}: {mean:.3f} ± {error:.3f} against {published}; splits by epochs: {chosen}")
         gaps.append(published - mean)
         errors += [own for form in ours("laplace", data, name).values() for own in form.values()]
