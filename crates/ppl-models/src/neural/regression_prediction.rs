@@ -13,7 +13,7 @@ use crate::rows::Rows;
 const BISECTIONS: usize = 40;
 
 /// For each target, an equal mixture of normals: one for each network drawn, or one in all for a linearised
-/// [`LaplaceNetwork`](super::LaplaceNetwork) approximation. Results have the shape and the units of the targets.
+/// [Laplace approximation](super::LaplaceNetwork). Results have the shape and the units of the targets.
 #[derive(Clone, Debug)]
 pub struct RegressionPrediction {
     curves: Array,

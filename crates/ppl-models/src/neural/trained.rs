@@ -43,13 +43,13 @@ macro_rules! trained_network {
             self.posterior.chains.as_ref()
         }
 
-        /// The log evidence that a [`LaplaceNetwork`](super::LaplaceNetwork) approximation gives the training targets, in their own units;
+        /// The log evidence that a [Laplace approximation](super::LaplaceNetwork) gives the training targets, in their own units;
         /// `None` after another method.
         pub fn log_evidence(&self) -> Option<f64> {
             self.posterior.expansion().map(|expansion| expansion.log_evidence)
         }
 
-        /// The precision of each weight's prior in a [`LaplaceNetwork`](super::LaplaceNetwork) approximation; `None` after another method.
+        /// The precision of each weight's prior in a [Laplace approximation](super::LaplaceNetwork); `None` after another method.
         pub fn prior_precision(&self) -> Option<f64> {
             self.posterior.expansion().map(|expansion| expansion.prior_precision)
         }

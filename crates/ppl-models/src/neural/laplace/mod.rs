@@ -59,7 +59,7 @@ pub struct LaplaceNetwork {
     training: Training,
 }
 
-/// How much of the Gauss-Newton matrix a [`LaplaceNetwork`] approximation keeps.
+/// How much of the Gauss-Newton matrix a [`LaplaceNetwork`] keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -72,7 +72,7 @@ pub enum Curvature {
     Full,
 }
 
-/// How a [`LaplaceNetwork`] approximation predicts.
+/// How a [`LaplaceNetwork`] predicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
