@@ -108,13 +108,18 @@ fn report(name: &str, classifier: &Classifier, fit_seconds: f64, data: &Fashion)
     let clothes = classifier.predict(&data.test.images)?;
     let (seconds, digits) = (start.elapsed().as_secs_f64(), classifier.predict(&data.test_digits)?);
     let (accuracy, loss) = (clothes.accuracy(labels)?, -clothes.mean_log_likelihood(labels)?);
-    let (ece, scaled) = (
-        Reliability::new(clothes.probabilities(), labels, BINS)?.ece(),
-        data.calibrated(classifier, &clothes)?.ece(),
-    );
+    let ece = Reliability::new(clothes.probabilities(), labels, BINS)?.ece();
+    // A short training can leave a method no better than chance, which should not end the table.
+    let scaled = match data.calibrated(classifier, &clothes) {
+        Ok(reliability) => format!("{:.3}", reliability.ece()),
+        Err(cause) => {
+            eprintln!("warning: {name} has no scaled ECE: {cause}");
+            "none".to_owned()
+        }
+    };
     let entropy = Detection::new(clothes.entropy(), digits.entropy())?.auroc();
     let bald = Detection::new(clothes.bald(), digits.bald())?.auroc();
     print(&format!(
-        "{name:25} {accuracy:8.3}  {loss:8.3}  {ece:5.3}  {scaled:10.3}  {entropy:14.3}  {bald:5.3}  {fit_seconds:12.1}  {seconds:7.1}"
+        "{name:25} {accuracy:8.3}  {loss:8.3}  {ece:5.3}  {scaled:>10}  {entropy:14.3}  {bald:5.3}  {fit_seconds:12.1}  {seconds:7.1}"
     ))
 }
